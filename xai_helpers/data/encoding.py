@@ -1,0 +1,99 @@
+"""From a table in its own units to the matrix a model takes."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from xai_helpers.data.features import Feature, FeatureSpace
+from xai_helpers.errors import UsageError
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """Return `X` as a frame; an array's columns are named x0, x1 and so on."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    array = np.asarray(X)
+    if array.ndim != 2:
+        raise UsageError(f"Expected a table of rows and columns, but got an array of shape {array.shape}.")
+    return pd.DataFrame(array, columns=[f"x{column}" for column in range(array.shape[1])])
+
+
+class Encoder(TransformerMixin, BaseEstimator):
+    """One-hot encode categories, fill numeric gaps with the median and, if asked, min-max scale.
+
+    A missing or unseen category has a 0 in all of its columns.
+    """
+
+    def __init__(self, scale: bool = False) -> None:
+        self.scale = scale
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        frame = as_frame(X)
+        self.dtypes_ = {
+            name: column.dtype if pd.api.types.is_numeric_dtype(column) else column.astype("category").dtype
+            for name, column in frame.items()
+        }
+        self.levels_ = {name: kind.categories for name, kind in self.dtypes_.items() if kind == "category"}
+        columns: list[str] = []
+        features = []
+        for name, dtype in self.dtypes_.items():
+            own = (
+                [f"{name} = {level}" for level in self.levels_[name]] if name in self.levels_ else [str(name)]
+            )
+            categorical = name in self.levels_ or pd.api.types.is_bool_dtype(dtype)
+            features.append(
+                Feature(str(name), tuple(range(len(columns), len(columns) + len(own))), categorical)
+            )
+            columns += own
+        self.space_ = FeatureSpace(tuple(columns), tuple(features))
+        self.fill_ = pd.DataFrame(self._codes_with_gaps(frame)).median().fillna(0).to_numpy()
+        self.low_, self.span_ = np.zeros(len(features)), np.ones(len(features))
+        if self.scale:
+            codes, numbers = self.codes(frame), ~self.space_.categorical
+            self.low_[numbers] = codes[:, numbers].min(axis=0)
+            span = np.ptp(codes[:, numbers], axis=0)
+            self.span_[numbers] = np.where(span > 0, span, 1)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        return self.space_.from_codes((self.codes(X) - self.low_) / self.span_)
+
+    def codes(self, X: Any) -> np.ndarray:
+        """Return (rows, features) in the table's own units, with categories as codes and no gaps."""
+        codes = self._codes_with_gaps(X)
+        return np.where(np.isnan(codes), self.fill_, codes)
+
+    def frame(self, codes: np.ndarray) -> pd.DataFrame:
+        """Turn the result of `codes` back into a frame like the one that was fitted."""
+        columns = {}
+        for values, (name, dtype) in zip(codes.T, self.dtypes_.items(), strict=True):
+            if name in self.levels_:
+                levels = len(self.levels_[name])
+                known = np.where(values < levels, values, -1) if levels > 1 else values - 1
+                columns[name] = pd.Categorical.from_codes(known.astype(np.int32), dtype=dtype, validate=False)
+            else:
+                columns[name] = values.astype(bool) if pd.api.types.is_bool_dtype(dtype) else values
+        return pd.DataFrame(columns)
+
+    def unscale(self, X: np.ndarray) -> np.ndarray:
+        """Return an encoded matrix with its numbers in the table's own units."""
+        return X * self.span_[self.space_.owner] + self.low_[self.space_.owner]
+
+    def _codes_with_gaps(self, X: Any) -> np.ndarray:
+        frame = as_frame(X)
+        if not isinstance(X, pd.DataFrame) and frame.shape[1] == len(self.dtypes_):
+            frame = frame.set_axis(list(self.dtypes_), axis=1)
+        if missing := [str(name) for name in self.dtypes_ if name not in frame]:
+            raise UsageError(f"The table lacks columns that were there when fitting: {', '.join(missing)}.")
+        codes = np.empty((len(frame), len(self.dtypes_)), order="F")
+        for position, name in enumerate(self.dtypes_):
+            if name in self.levels_:
+                levels = self.levels_[name]
+                found = levels.get_indexer(frame[name])
+                # A category with a single level is one 0/1 column, whose code is its value.
+                codes[:, position] = np.where(found < 0, len(levels), found) if len(levels) > 1 else found + 1
+            else:
+                codes[:, position] = frame[name].to_numpy(dtype=float, na_value=np.nan)
+        return codes

@@ -1,0 +1,63 @@
+"""A prepared data set, and the handle by which an experiment asks for one."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Inputs in their own names and units, and a target.
+
+    A column's dtype says what it is: `category` is one-hot encoded, `bool` is one 0/1 column, and
+    anything else is a number. For classification, `y` holds positions in `classes`.
+    """
+
+    name: str
+    X: pd.DataFrame
+    y: np.ndarray
+    target: str
+    classes: tuple[str, ...] = ()
+
+    @property
+    def task(self) -> str:
+        return "classification" if self.classes else "regression"
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of everything in the table."""
+        levels = [list(self.X[name].cat.categories) for name in self.X.select_dtypes("category")]
+        header = repr((self.name, list(self.X), list(map(str, self.X.dtypes)), levels, self.classes))
+        cells = pd.util.hash_pandas_object(self.X, index=False).to_numpy()
+        return hashlib.sha256(header.encode() + cells.tobytes() + self.y.tobytes()).hexdigest()
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Table) and self.digest == other.digest
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """Return the table of the rows at these positions."""
+        return Table(
+            self.name, self.X.iloc[rows].reset_index(drop=True), self.y[rows], self.target, self.classes
+        )
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table that is loaded only if work on it is not stored yet. `identity` changes when it does."""
+
+    name: str
+    task: str
+    identity: str
+    load: Callable[[], Table]
+    most_explained_rows: int | None = None
+
+    @classmethod
+    def of(cls, table: Table) -> "Source":
+        return cls(table.name, table.task, table.digest, lambda: table)

@@ -1,0 +1,1 @@
+"""The experiments, as units of work that are run once and stored."""

@@ -1,0 +1,1 @@
+"""Local explainers. Each is a function from a `Request` to an `Attribution`."""

@@ -1,0 +1,27 @@
+"""Numba compilation, cached in the user's cache and never inside the package."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.extending import intrinsic
+
+from xai_helpers.paths import cache_dir
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile `function` on first use, and keep the machine code for later processes."""
+    config: Any = numba.config
+    previous = config.CACHE_DIR  # numba reads it once, when it wraps the function
+    config.CACHE_DIR = previous or str(cache_dir() / "kernels")
+    try:
+        return numba.njit(cache=True)(function)
+    finally:
+        config.CACHE_DIR = previous
+
+
+def _popcount(_context: Any, word: Any) -> Any:
+    return numba.int64(word), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
+
+
+popcount: Any = intrinsic(_popcount)  # the set bits of a uint64, for use inside kernels

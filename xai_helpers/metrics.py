@@ -1,0 +1,97 @@
+"""How well an explanation matches the truth. Weights and sets have shape (rows, features)."""
+
+from itertools import combinations
+
+import numpy as np
+
+from xai_helpers.models.problem import Attribution
+
+CUT = 0.05
+SCORES = ("precision", "recall", "f1", "tau")
+
+
+def top_set(weights: np.ndarray, cut: float = CUT) -> np.ndarray:
+    """Paper 1, Eq. 11: the features whose |weight| lies in the top `cut` of the row's range."""
+    size = np.abs(weights)
+    largest, smallest = size.max(axis=-1, keepdims=True), size.min(axis=-1, keepdims=True)
+    return size >= largest - (largest - smallest) * cut
+
+
+def feature_set(attribution: Attribution, cut: float = CUT) -> np.ndarray:
+    """The set that a method names itself or, failing that, its top set."""
+    return top_set(attribution.weights, cut) if attribution.selected is None else attribution.selected
+
+
+def set_scores(true: np.ndarray, chosen: np.ndarray) -> dict[str, np.ndarray]:
+    """Precision, recall and F1 per row. An empty set scores 0."""
+    hits, n_true, n_chosen = (true & chosen).sum(axis=1), true.sum(axis=1), chosen.sum(axis=1)
+    return {
+        "precision": _ratio(hits, n_chosen),
+        "recall": _ratio(hits, n_true),
+        "f1": _ratio(2 * hits, n_true + n_chosen),
+    }
+
+
+def kendall_tau(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Kendall's tau-b per row; 0 where one side is constant and it is undefined."""
+    i, j = np.triu_indices(first.shape[1], k=1)
+    tau = np.empty(len(first))
+    step = max(1, 1_000_000 // max(len(i), 1))  # rows at a time, to bound the memory
+    for start in range(0, len(first), step):
+        rows = slice(start, start + step)
+        a, b = (np.sign(side[rows, i] - side[rows, j]) for side in (first, second))
+        tau[rows] = _ratio((a * b).sum(axis=1), np.sqrt(np.abs(a).sum(axis=1) * np.abs(b).sum(axis=1)))
+    return tau
+
+
+def matched_overlap(true: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The share of the true set among as many top features. Ties count by their chance of being picked."""
+    size, wanted = np.abs(weights), true.sum(axis=1)
+    last = np.take_along_axis(-np.sort(-size, axis=1), np.maximum(wanted - 1, 0)[:, None], axis=1)
+    above, tied = size > last, size == last
+    chance = (wanted - above.sum(axis=1)) / tied.sum(axis=1)
+    return _ratio((true & above).sum(axis=1) + chance * (true & tied).sum(axis=1), wanted)
+
+
+def f1_above_chance(true: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """F1 rescaled so that a random set of the same size scores 0 on average, and a perfect one 1."""
+    n_true, n_chosen = true.sum(axis=1), chosen.sum(axis=1)
+    chance = _ratio(2 * n_true * n_chosen / true.shape[1], n_true + n_chosen)
+    return _ratio(set_scores(true, chosen)["f1"] - chance, 1 - chance)
+
+
+def sign_agreement(truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The share of the truth's total |weight| that lies on features given the right sign."""
+    size = np.abs(truth)
+    return _ratio((size * (np.sign(truth) == np.sign(weights))).sum(axis=1), size.sum(axis=1))
+
+
+def jaccard(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The overlap of two sets along the last axis; two empty sets are alike."""
+    return 1 - _ratio((first ^ second).sum(axis=-1), (first | second).sum(axis=-1))
+
+
+def stability(attribution: Attribution) -> np.ndarray:
+    """The mean overlap of the top sets of two repeats, per row; 1 for a single repeat."""
+    overlaps = [jaccard(*pair) for pair in combinations(top_set(attribution.repeats), 2)]
+    return np.mean(overlaps, axis=0) if overlaps else np.ones(attribution.repeats.shape[1])
+
+
+def score(
+    truth: Attribution, explanation: Attribution, cut: float = CUT, signed: bool = False
+) -> dict[str, np.ndarray]:
+    """Every score per row. Sign agreement is NaN unless both sides are `signed`."""
+    true, chosen = feature_set(truth, cut), feature_set(explanation, cut)
+    exact, found = truth.weights, explanation.weights
+    return set_scores(true, chosen) | {
+        "tau": kendall_tau(np.abs(exact), np.abs(found)),
+        "matched": matched_overlap(true, found) * chosen.any(axis=1),
+        "f1_above_chance": f1_above_chance(true, chosen),
+        "sign": sign_agreement(exact, found) if signed else np.full(len(true), np.nan),
+        "n_true": true.sum(axis=1),
+        "n_selected": chosen.sum(axis=1),
+    }
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return np.divide(part, whole, out=np.zeros(np.shape(part)), where=whole != 0)

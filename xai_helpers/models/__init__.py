@@ -1,0 +1,1 @@
+"""Glass boxes, what they truly use, and black boxes."""

@@ -1,0 +1,74 @@
+"""The transparent models, each as an estimator and the settings to choose among."""
+
+from typing import Any
+
+import numpy as np
+from scipy.stats import loguniform, uniform
+from sklearn.base import clone
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.model_selection import KFold, ParameterSampler, StratifiedKFold, cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from xai_helpers.protocol import Protocol
+
+Settings = dict[str, Any]
+Candidates = tuple[Any, list[Settings]]
+
+FOLDS = 5
+TREE_CANDIDATES = 20
+
+
+def tree(task: str, protocol: Protocol, seed: int) -> Candidates:
+    """CART, searched over the four settings that the authors tuned."""
+    classifies = task == "classification"
+    ranges = {
+        "criterion": ["gini", "entropy"] if classifies else ["squared_error", "absolute_error"],
+        "splitter": ["best", "random"],
+        "min_samples_split": loguniform(0.0005, 0.5),
+        "max_features": uniform(0.3, 0.7),
+    }
+    candidates = [
+        {name: value if isinstance(value, str) else round(float(value), 4) for name, value in drawn.items()}
+        for drawn in ParameterSampler(ranges, TREE_CANDIDATES, random_state=seed)
+    ]
+    return (DecisionTreeClassifier if classifies else DecisionTreeRegressor)(random_state=seed), candidates
+
+
+def logistic(task: str, protocol: Protocol, seed: int) -> Candidates:
+    """The authors chose between the default penalty and none; a well-conditioned fit always has one."""
+    strengths = [1.0, float("inf")] if protocol.linear_fit == "unpenalised" else [0.1, 1.0, 10.0, 100.0]
+    return LogisticRegression(max_iter=2000), [{"C": strength} for strength in strengths]
+
+
+def linear(task: str, protocol: Protocol, seed: int) -> Candidates:
+    """Least squares on all one-hot columns has no unique answer; a small ridge penalty gives it one."""
+    if protocol.linear_fit == "unpenalised":
+        return LinearRegression(), [{"fit_intercept": True}, {"fit_intercept": False}]
+    return Ridge(), [{"alpha": alpha} for alpha in (10.0, 1.0, 0.1, 0.01)]
+
+
+def naive_bayes(task: str, protocol: Protocol, seed: int) -> Candidates:
+    return GaussianNB(), [{"var_smoothing": float(f"{value:.1g}")} for value in np.logspace(0, -9, 19)]
+
+
+def ga2m(task: str, protocol: Protocol, seed: int) -> Candidates:
+    """A small GA²M with fixed settings: as a glass box it must be readable, not the most accurate."""
+    from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
+
+    kind = ExplainableBoostingClassifier if task == "classification" else ExplainableBoostingRegressor
+    short_training = {"learning_rate": 0.2, "max_rounds": 60, "smoothing_rounds": 0, "greedy_ratio": 0.0}
+    small = {"interactions": 5, "max_bins": 32, "max_interaction_bins": 16, "interaction_smoothing_rounds": 0}
+    return kind(outer_bags=1, n_jobs=1, random_state=seed, **short_training, **small), [{}]
+
+
+def tune(estimator: Any, candidates: list[Settings], X: np.ndarray, y: np.ndarray, seed: int) -> Settings:
+    """Return the candidate with the best cross-validated score; ties go to the first."""
+    if len(candidates) == 1:
+        return candidates[0]
+    folds = (StratifiedKFold if y.dtype.kind == "i" else KFold)(FOLDS, shuffle=True, random_state=seed)
+    scores = [
+        cross_val_score(clone(estimator).set_params(**settings), X, y, cv=folds, error_score="raise").mean()
+        for settings in candidates
+    ]
+    return candidates[int(np.argmax(np.round(scores, 6)))]  # rounding noise must not pick the model
