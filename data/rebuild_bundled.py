@@ -75,9 +75,7 @@ def german(path: Path) -> pd.DataFrame:
     for number, (name, coding) in enumerate(GERMAN.items(), start=1):
         if coding:
             first, levels = coding
-            frame[name] = frame[name].map(
-                {f"A{number}{n}": v for n, v in enumerate(levels.split("|"), first)}
-            )
+            frame[name] = frame[name].map({f"A{number}{n}": v for n, v in enumerate(levels.split("|"), first)})
     return frame.assign(risk=frame["risk"].map({1: "good", 2: "bad"}))
 
 
@@ -120,9 +118,7 @@ def main() -> None:
                 archive.extractall(folder)
         for name, frame in tables(Path(folder)):
             text = frame.to_csv(index=False, lineterminator="\n")
-            (Path(__file__).parent / "bundled" / f"{name}.csv.gz").write_bytes(
-                gzip.compress(text.encode(), mtime=0)
-            )
+            (Path(__file__).parent / "bundled" / f"{name}.csv.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
             print(f"{name}: {len(frame):,} rows")
 
 

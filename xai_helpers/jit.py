@@ -11,11 +11,18 @@ from xai_helpers.paths import cache_dir
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` on first use, and keep the machine code for later processes."""
+    return keep_compiled(numba.njit(function))
+
+
+def keep_compiled(compiled: Any) -> Any:
+    """Turn on caching for a numba function, which may be a library's."""
     config: Any = numba.config
-    previous = config.CACHE_DIR  # numba reads it once, when it wraps the function
+    previous = config.CACHE_DIR  # numba reads it once, when caching is turned on
     config.CACHE_DIR = previous or str(cache_dir() / "kernels")
     try:
-        return numba.njit(cache=True)(function)
+        if hasattr(compiled, "enable_caching"):  # not with NUMBA_DISABLE_JIT
+            compiled.enable_caching()
+        return compiled
     finally:
         config.CACHE_DIR = previous
 

@@ -8,6 +8,7 @@ from xai_helpers.models.problem import Attribution
 
 CUT = 0.05
 SCORES = ("precision", "recall", "f1", "tau")
+MEASURES = (*SCORES, "matched", "f1_above_chance", "sign", "n_true", "n_selected")
 
 
 def top_set(weights: np.ndarray, cut: float = CUT) -> np.ndarray:
@@ -90,6 +91,25 @@ def score(
         "sign": sign_agreement(exact, found) if signed else np.full(len(true), np.nan),
         "n_true": true.sum(axis=1),
         "n_selected": chosen.sum(axis=1),
+    }
+
+
+def imitation_scores(
+    target: np.ndarray, black_box: np.ndarray, predictions: np.ndarray, classifies: bool = True
+) -> dict[str, float]:
+    """Accuracy, fidelity, Cohen's kappa with the black box, and fidelity where that is wrong; R² in regression."""
+    if not classifies:
+        pairs = {"accuracy": target, "fidelity": black_box}
+        return {
+            name: 1 - np.mean((predictions - wanted) ** 2) / (wanted.var() or np.nan) for name, wanted in pairs.items()
+        }
+    same, wrong = predictions == black_box, black_box != target
+    chance = sum(np.mean(predictions == label) * np.mean(black_box == label) for label in np.unique(black_box))
+    return {
+        "accuracy": np.mean(predictions == target),
+        "fidelity": same.mean(),
+        "kappa": (same.mean() - chance) / (1 - chance) if chance < 1 else np.nan,
+        "fidelity_where_wrong": same[wrong].mean() if wrong.any() else np.nan,
     }
 
 

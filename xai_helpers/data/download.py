@@ -4,8 +4,6 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-import pooch
-
 from xai_helpers.errors import MissingDataError, UsageError
 from xai_helpers.paths import cache_dir
 
@@ -21,11 +19,11 @@ class Download:
 
 def fetch(download: Download) -> Path:
     """Return a checked copy of the file: from `XAI_DATA_DIR`, from the cache, or from its URL."""
+    import pooch
+
     if (folder := os.environ.get("XAI_DATA_DIR")) and (path := Path(folder) / download.file).exists():
         if pooch.file_hash(str(path)) != download.sha256:
-            raise UsageError(
-                f"{path} is not the expected file: its SHA-256 differs. Get it from {download.url}"
-            )
+            raise UsageError(f"{path} is not the expected file: its SHA-256 differs. Get it from {download.url}")
         return path
     cached = cache_dir() / "downloads" / download.file
     remedy = f"Save {download.url} in a folder and set XAI_DATA_DIR to that folder."
@@ -34,14 +32,8 @@ def fetch(download: Download) -> Path:
     pooch.get_logger().setLevel("WARNING")
     try:
         downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
-        return Path(
-            pooch.retrieve(download.url, download.sha256, cached.name, cached.parent, downloader=downloader)
-        )
+        return Path(pooch.retrieve(download.url, download.sha256, cached.name, cached.parent, downloader=downloader))
     except ValueError as error:
-        raise MissingDataError(
-            f"{download.file} arrived incomplete or changed: wrong hash. {remedy}"
-        ) from error
+        raise MissingDataError(f"{download.file} arrived incomplete or changed: wrong hash. {remedy}") from error
     except OSError as error:
-        raise MissingDataError(
-            f"{download.file} could not be downloaded ({type(error).__name__}). {remedy}"
-        ) from error
+        raise MissingDataError(f"{download.file} could not be downloaded ({type(error).__name__}). {remedy}") from error

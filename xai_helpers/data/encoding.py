@@ -39,13 +39,9 @@ class Encoder(TransformerMixin, BaseEstimator):
         columns: list[str] = []
         features = []
         for name, dtype in self.dtypes_.items():
-            own = (
-                [f"{name} = {level}" for level in self.levels_[name]] if name in self.levels_ else [str(name)]
-            )
+            own = [f"{name} = {level}" for level in self.levels_[name]] if name in self.levels_ else [str(name)]
             categorical = name in self.levels_ or pd.api.types.is_bool_dtype(dtype)
-            features.append(
-                Feature(str(name), tuple(range(len(columns), len(columns) + len(own))), categorical)
-            )
+            features.append(Feature(str(name), tuple(range(len(columns), len(columns) + len(own))), categorical))
             columns += own
         self.space_ = FeatureSpace(tuple(columns), tuple(features))
         self.fill_ = pd.DataFrame(self._codes_with_gaps(frame)).median().fillna(0).to_numpy()

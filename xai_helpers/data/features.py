@@ -104,16 +104,12 @@ def infer_space(
         groups = {name: [_position(c, columns) for c in members] for name, members in categorical.items()}
         for name, members in groups.items():
             if len(members) > 1 and not _exclusive(X[:, members]):
-                raise UsageError(
-                    f"The columns of {name!r} are not one-hot: they must be 0 or 1, one 1 a row."
-                )
-        named = [(name, members) for name, members in groups.items()]
+                raise UsageError(f"The columns of {name!r} are not one-hot: they must be 0 or 1, one 1 a row.")
+        named = list(groups.items())
     else:
         listed = [categorical] if isinstance(categorical, str) else categorical
         runs = _one_hot_runs(sorted({_position(c, columns) for c in listed}), columns, X)
-        named = [
-            (_stem([columns[c] for c in run]) or " | ".join(columns[c] for c in run), run) for run in runs
-        ]
+        named = [(_stem([columns[c] for c in run]) or " | ".join(columns[c] for c in run), run) for run in runs]
     features = [Feature(name, tuple(members), True) for name, members in named]
     taken = [column for feature in features for column in feature.columns]
     if len(taken) > len(set(taken)):

@@ -10,9 +10,7 @@ Prepared = tuple[pd.DataFrame, pd.Series]
 
 
 def _read(path: Path, separator: str = ",") -> pd.DataFrame:
-    return pd.read_csv(
-        path, sep=separator, keep_default_na=False, na_values=[""], float_precision="round_trip"
-    )
+    return pd.read_csv(path, sep=separator, keep_default_na=False, na_values=[""], float_precision="round_trip")
 
 
 def _separate(frame: pd.DataFrame, target: str, categories: Iterable[str] = ()) -> Prepared:

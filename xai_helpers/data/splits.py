@@ -43,9 +43,7 @@ def balanced_split(table: Table, seed: int) -> tuple[np.ndarray, np.ndarray]:
         rng, size = stream("balance", table.name, seed), np.bincount(table.y).min()
         rows = np.concatenate([rng.permutation(rows[table.y == c])[:size] for c in range(len(table.classes))])
     strata = table.y[rows] if table.classes else None
-    train, test = train_test_split(
-        rows, test_size=0.3, stratify=strata, random_state=derive(table.name, seed)
-    )
+    train, test = train_test_split(rows, test_size=0.3, stratify=strata, random_state=derive(table.name, seed))
     return train, test
 
 

@@ -43,9 +43,7 @@ class Table:
 
     def take(self, rows: np.ndarray) -> "Table":
         """Return the table of the rows at these positions."""
-        return Table(
-            self.name, self.X.iloc[rows].reset_index(drop=True), self.y[rows], self.target, self.classes
-        )
+        return Table(self.name, self.X.iloc[rows].reset_index(drop=True), self.y[rows], self.target, self.classes)
 
 
 @dataclass(frozen=True)

@@ -81,9 +81,7 @@ def evaluate(
     problem, rows = as_problem(model, X_train, X, y_train, categorical, switches)
     for explainer in [e for e in chosen if e.classifiers_only and not problem.is_classifier]:
         if explainers is not None:
-            raise NotApplicableError(
-                f"{explainer.title} explains classifiers only, and this is a regression model."
-            )
+            raise NotApplicableError(f"{explainer.title} explains classifiers only, and this is a regression model.")
         chosen.remove(explainer)
     if y_train is None and switches.acv_targets == "labels" and any(e.name == "acv" for e in chosen):
         raise UsageError("ACV compares with the true labels under the published protocol: pass y_train.")
@@ -98,15 +96,11 @@ def evaluate(
                 raise
             failure = f"{type(error).__name__}: {error}"
             warnings.warn(f"The explainer {explainer.name} failed. {failure}", stacklevel=2)
-            results.append(
-                pd.DataFrame(lines | dict.fromkeys(score(true, true), np.nan) | {"failure": failure})
-            )
+            results.append(pd.DataFrame(lines | dict.fromkeys(score(true, true), np.nan) | {"failure": failure}))
         else:
             scores = score(true, found, cut, signed=explainer.signed and truth != "paper")
             results.append(
-                pd.DataFrame(
-                    lines | scores | {"stability": stability(found), "failure": ""} | found.diagnostics
-                )
+                pd.DataFrame(lines | scores | {"stability": stability(found), "failure": ""} | found.diagnostics)
             )
     return pd.concat(results, ignore_index=True)
 
@@ -148,9 +142,7 @@ def _check_glass_box(model: Any) -> None:
     except NotFittedError as error:
         raise UsageError(f"The {type(model).__name__} is not fitted; call its fit method first.") from error
     kind = glass_box_family(model)
-    several_linear = (
-        kind == "linear" and not hasattr(model, "classes_") and len(np.atleast_2d(model.coef_)) > 1
-    )
+    several_linear = kind == "linear" and not hasattr(model, "classes_") and len(np.atleast_2d(model.coef_)) > 1
     if getattr(model, "n_outputs_", 1) > 1 or several_linear:
         raise UsageError("The model predicts several targets; fit one model for each.")
     if kind == "tree" and model.tree_.node_count == 1:
@@ -166,9 +158,7 @@ def _matrix(name: str, table: Any, model: Any) -> np.ndarray:
     try:
         matrix = np.ascontiguousarray(frame.to_numpy(dtype=float, na_value=np.nan))
     except (TypeError, ValueError) as error:
-        raise UsageError(
-            f"{name} holds text. Encode it as the model expects, or pass the whole Pipeline."
-        ) from error
+        raise UsageError(f"{name} holds text. Encode it as the model expects, or pass the whole Pipeline.") from error
     if not np.isfinite(matrix).all():
         raise UsageError(f"{name} has gaps or infinite values; fill them first, for instance in a Pipeline.")
     return matrix
@@ -183,9 +173,7 @@ def _targets(y_train: Any, model: Any, n_rows: int) -> np.ndarray | None:
     if not hasattr(model, "classes_"):
         return y.astype(float)
     if not np.isin(y, model.classes_).all():
-        raise UsageError(
-            f"y_train holds values that are not among the model's classes, {list(model.classes_)}."
-        )
+        raise UsageError(f"y_train holds values that are not among the model's classes, {list(model.classes_)}.")
     return np.searchsorted(model.classes_, y)
 
 

@@ -40,9 +40,7 @@ def check_explainer(explainer: Callable[..., Any] | str, *, models: list[Any] | 
         raise UsageError("\n".join(f"{fault} (On {', '.join(where)}.)" for fault, where in faults.items()))
 
 
-def _first_fault(
-    name: str, function: Callable[..., Any], model: Any, X_train: np.ndarray, X: np.ndarray
-) -> str:
+def _first_fault(name: str, function: Callable[..., Any], model: Any, X_train: np.ndarray, X: np.ndarray) -> str:
     def explain(rows: np.ndarray) -> np.ndarray:
         inputs = {"model": deepcopy(model), "X_train": X_train.copy(), "X": rows.copy()}
         before = {key: joblib.hash(value) for key, value in inputs.items()}
@@ -57,9 +55,7 @@ def _first_fault(
     try:
         weights = explain(X)
         if not np.allclose(weights, explain(X)):
-            return (
-                f"{name} gives other weights on a second call; take `seeds` and seed each row from its own."
-            )
+            return f"{name} gives other weights on a second call; take `seeds` and seed each row from its own."
         if not np.allclose(weights, explain(X[::-1])[::-1]) or not np.allclose(weights[2:4], explain(X[2:4])):
             return f"{name} depends on row order or on the other rows; take `seeds` and treat each row alone."
     except UsageError as error:

@@ -56,9 +56,7 @@ class CustomExplainer(Explainer):
         return super().identity + self.source_hash
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        return super().__call__(
-            *arguments, name=self.name, function=cloudpickle.loads(self.pickled), **options
-        )
+        return super().__call__(*arguments, name=self.name, function=cloudpickle.loads(self.pickled), **options)
 
 
 def run_function(request: Request, name: str, function: Callable[..., Any]) -> Attribution:
@@ -87,9 +85,7 @@ def as_explainer(choice: object) -> Explainer:
         return EXPLAINERS[check_name("explainer", choice, EXPLAINERS)]
     name = getattr(choice, "__name__", None) or getattr(choice, "func", type(choice)).__name__
     try:
-        inspect.signature(choice).bind(
-            1, 2, 3, **optional_arguments(choice, **dict.fromkeys(OPTIONAL_ARGUMENTS))
-        )
+        inspect.signature(choice).bind(1, 2, 3, **optional_arguments(choice, **dict.fromkeys(OPTIONAL_ARGUMENTS)))
     except TypeError as error:
         raise UsageError(
             f"{name} must take (model, X_train, X), and may take {', '.join(OPTIONAL_ARGUMENTS)}: {error}."
@@ -133,11 +129,7 @@ def _own_modules(start: Any) -> list[Any]:
     folder, found = Path(file).parents[start.__name__.count(".")], [start]
     for module in found:
         for value in list(vars(module).values()):
-            other = (
-                value
-                if inspect.ismodule(value)
-                else sys.modules.get(getattr(value, "__module__", None) or "")
-            )
+            other = value if inspect.ismodule(value) else sys.modules.get(getattr(value, "__module__", None) or "")
             path = Path(getattr(other, "__file__", None) or "/")
             foreign = {"site-packages", "xai_helpers"} & set(path.parts) or path.suffix != ".py"
             if other not in found and path.is_relative_to(folder) and not foreign:

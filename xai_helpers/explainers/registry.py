@@ -15,9 +15,7 @@ class Explainer(Part):
 EXPLAINERS: dict[str, Explainer] = by_name(
     Explainer("lime", "LIME", "explainers.lime_weights:lime", signed=True),
     Explainer("shap", "SHAP", "explainers.shap_values:shap", ("shap_background",), signed=True),
-    Explainer(
-        "linda_bn", "LINDA-BN", "explainers.linda.network:linda_bn", ("linda_sample",), classifiers_only=True
-    ),
+    Explainer("linda_bn", "LINDA-BN", "explainers.linda.network:linda_bn", ("linda_sample",), classifiers_only=True),
     Explainer("acv", "ACV", "explainers.acv.explainer:acv", ("acv_targets",)),
     Explainer("maple", "MAPLE", "explainers.maple_slopes:maple"),
     Explainer("kernel_shap", "KernelSHAP", "explainers.shap_values:kernel_shap", signed=True),

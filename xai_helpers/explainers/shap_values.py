@@ -10,6 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.utils import resample
 
 from xai_helpers.explainers.request import Request
+from xai_helpers.jit import keep_compiled
 from xai_helpers.models.families import family
 from xai_helpers.models.problem import Attribution
 from xai_helpers.seeds import sample_rows
@@ -22,15 +23,16 @@ KERNEL_EXTRA_COALITIONS = 256  # on top of two per feature
 
 _GLOBAL_STREAM = threading.Lock()
 
+# Every new process would spend ten seconds compiling this again.
+keep_compiled(getattr(library.maskers._tabular, "_delta_masking", None))
+
 
 def shap(request: Request) -> Attribution:
     """The explainer that paper 1 chooses for the model: tree, linear, exact or permutation."""
     model = request.problem.model
     boosted = isinstance(model, HistGradientBoostingClassifier | HistGradientBoostingRegressor)
     if family(model) == "tree" or boosted or hasattr(model, "estimators_"):
-        return _of_columns(
-            request, library.TreeExplainer(model).shap_values(request.X, check_additivity=False)
-        )
+        return _of_columns(request, library.TreeExplainer(model).shap_values(request.X, check_additivity=False))
     if family(model) == "linear":
         rows = background(request, at_most=len(request.problem.X_train))
         masker = library.maskers.Independent(rows, max_samples=len(rows))
@@ -51,9 +53,7 @@ def kernel_shap(request: Request) -> Attribution:
     for (repeat, row), seed in np.ndenumerate(request.seeds):
         with _seeded(seed):
             explainer = explainers[outputs[row]]
-            weights[repeat, row] = explainer.shap_values(
-                codes[row], nsamples=coalitions, l1_reg=0, silent=True
-            )
+            weights[repeat, row] = explainer.shap_values(codes[row], nsamples=coalitions, l1_reg=0, silent=True)
     return Attribution(weights)
 
 

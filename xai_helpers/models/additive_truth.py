@@ -32,9 +32,7 @@ def terms(problem: Problem, X: np.ndarray) -> np.ndarray:
     if family(model) == "linear":
         per_column = (X - problem.X_train.mean(axis=0))[:, None, :] * np.atleast_2d(model.coef_)
     elif family(model) == "naive_bayes":
-        per_column = -0.5 * (
-            np.log(2 * np.pi * model.var_) + (X[:, None, :] - model.theta_) ** 2 / model.var_
-        )
+        per_column = -0.5 * (np.log(2 * np.pi * model.var_) + (X[:, None, :] - model.theta_) ** 2 / model.var_)
     else:
         shares = np.zeros((len(model.term_features_), X.shape[1]))
         for term, columns in enumerate(model.term_features_):

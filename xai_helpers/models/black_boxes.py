@@ -16,9 +16,7 @@ from sklearn.preprocessing import StandardScaler
 def forest(task: str, seed: int) -> Any:
     """Paper 2's black box: 100 fully grown trees."""
     kind = RandomForestClassifier if task == "classification" else RandomForestRegressor
-    return kind(
-        n_estimators=100, max_features="sqrt" if task == "classification" else 0.33, random_state=seed
-    )
+    return kind(n_estimators=100, max_features="sqrt" if task == "classification" else 0.33, random_state=seed)
 
 
 def shallow_forest(task: str, seed: int) -> Any:

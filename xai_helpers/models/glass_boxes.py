@@ -17,6 +17,7 @@ Candidates = tuple[Any, list[Settings]]
 
 FOLDS = 5
 TREE_CANDIDATES = 20
+MOST_TUNING_ROWS = 5000  # the rows come shuffled
 
 
 def tree(task: str, protocol: Protocol, seed: int) -> Candidates:
@@ -66,6 +67,7 @@ def tune(estimator: Any, candidates: list[Settings], X: np.ndarray, y: np.ndarra
     """Return the candidate with the best cross-validated score; ties go to the first."""
     if len(candidates) == 1:
         return candidates[0]
+    X, y = X[:MOST_TUNING_ROWS], y[:MOST_TUNING_ROWS]
     folds = (StratifiedKFold if y.dtype.kind == "i" else KFold)(FOLDS, shuffle=True, random_state=seed)
     scores = [
         cross_val_score(clone(estimator).set_params(**settings), X, y, cv=folds, error_score="raise").mean()

@@ -29,6 +29,12 @@ BLACK_BOXES: dict[str, Part] = by_name(
     Part("network", "Neural network", "models.black_boxes:network"),
 )
 
+HIDDEN_BOXES: dict[str, Part] = by_name(
+    Part("hidden_tree", "Hidden tree", "models.hidden_boxes:tree"),
+    Part("hidden_logistic", "Hidden logistic", "models.hidden_boxes:logistic"),
+    Part("hidden_naive_bayes", "Hidden naive Bayes", "models.hidden_boxes:naive_bayes"),
+)
+
 TRUTHS: dict[str, Part] = by_name(
     Part("paper", "Paper's truth", "models.truths:paper"),
     Part("contribution", "Own contribution", "models.truths:contribution"),

@@ -50,9 +50,7 @@ def tree_shapley(problem: Problem, X: np.ndarray) -> np.ndarray:
         needed, barred = np.bitwise_count(b_misses)[None, :], np.bitwise_count(x_misses)[:, None]
         bits = np.uint64(1) << np.arange(len(features), dtype=np.uint64)
         gains = (weight * share[needed, barred]) @ ((b_misses[:, None] & bits) > 0)
-        losses = (weight * share[barred, needed]).sum(axis=1, keepdims=True) * (
-            (x_misses[:, None] & bits) > 0
-        )
+        losses = (weight * share[barred, needed]).sum(axis=1, keepdims=True) * ((x_misses[:, None] & bits) > 0)
         shapley[:, features] += values[leaf, :, None] * (gains - losses)[x_kind]
     return shapley
 
@@ -70,9 +68,7 @@ def _leaves(problem: Problem, rows: np.ndarray) -> Iterator[tuple[int, list[int]
         feature = int(owner[tree.feature[node]])
         features = features if feature in features else [*features, feature]
         if len(features) > MOST_PATH_FEATURES:
-            raise UsageError(
-                f"The Shapley truth takes at most {MOST_PATH_FEATURES} features a path; limit max_depth."
-            )
+            raise UsageError(f"The Shapley truth takes at most {MOST_PATH_FEATURES} features a path; limit max_depth.")
         bit = np.uint64(1 << features.index(feature))
         goes_left = columns[tree.feature[node]] <= tree.threshold[node]
         pending.append((tree.children_left[node], features, misses | (~goes_left * bit)))

@@ -16,11 +16,7 @@ def paper(problem: Problem, X: np.ndarray) -> Attribution:
     if kind == "tree":
         points = path_points(problem, X)
         return Attribution(points[None], selected=points > 0)
-    weights = (
-        problem.space.spread(slopes(problem, X), problem.X_train)
-        if kind == "linear"
-        else own_terms(problem, X)
-    )
+    weights = problem.space.spread(slopes(problem, X), problem.X_train) if kind == "linear" else own_terms(problem, X)
     return Attribution(np.abs(weights)[None])
 
 

@@ -44,9 +44,7 @@ class SufficientSets:
 class Search:
     """The search over one forest, one table of training rows and one list of candidate features."""
 
-    def __init__(
-        self, trees: Trees, X_train: np.ndarray, owner: np.ndarray, candidates: Sequence[int]
-    ) -> None:
+    def __init__(self, trees: Trees, X_train: np.ndarray, owner: np.ndarray, candidates: Sequence[int]) -> None:
         self.trees, self.candidates, self.n_features = (
             trees,
             [int(c) for c in candidates],
@@ -59,9 +57,7 @@ class Search:
     def sdp(self, x: np.ndarray, agrees: np.ndarray) -> float:
         """The same-decision probability of all the candidates together."""
         everything = np.array([(1 << len(self.candidates)) - 1])
-        return float(
-            sufficient_subsets(self.trees, self.nodes, x.copy(), pack(agrees), everything, 0.0, MIN_ROWS)[0]
-        )
+        return float(sufficient_subsets(self.trees, self.nodes, x.copy(), pack(agrees), everything, 0.0, MIN_ROWS)[0])
 
     def explain(self, rows: np.ndarray, agreement: Any, level: float = LEVEL) -> list[SufficientSets]:
         """`agreement` yields, for each row, which training rows share its decision."""
@@ -107,9 +103,7 @@ class ACV(BaseEstimator):
     def sdp(self, x: Any, features: Sequence[int], decision: Any = None) -> float:
         """The probability that the decision stays when only `features` of the row `x` are kept."""
         x = np.asarray(x, dtype=float)
-        return self._search(features).sdp(
-            x, self._agrees(self.predict([x])[0] if decision is None else decision)
-        )
+        return self._search(features).sdp(x, self._agrees(self.predict([x])[0] if decision is None else decision))
 
     def explain(self, X: Any, decisions: Any = None) -> list[SufficientSets]:
         """Find each row's sufficient sets for `decisions`, by default the forest's own."""
@@ -133,12 +127,8 @@ def fit_surrogate(request: Request) -> ACV:
         if problem.y_train is None:
             raise UsageError("ACV needs y_train when acv_targets is 'labels', as in the published protocol.")
         targets = problem.y_train
-    surrogate = ACV(
-        task="classification" if problem.is_classifier else "regression", random_state=request.seed
-    )
-    return surrogate.fit(
-        problem.X_train, problem.decisions(problem.X_train), space=problem.space, targets=targets
-    )
+    surrogate = ACV(task="classification" if problem.is_classifier else "regression", random_state=request.seed)
+    return surrogate.fit(problem.X_train, problem.decisions(problem.X_train), space=problem.space, targets=targets)
 
 
 def acv(request: Request) -> Attribution:

@@ -44,18 +44,14 @@ def index_nodes(trees: Trees, X_train: np.ndarray, column_bit: np.ndarray) -> No
         np.column_stack([trees.column, trees.threshold])[bit > 0], axis=0, return_inverse=True
     )
     columns = np.ascontiguousarray(X_train.T)
-    goes_left = np.array(
-        [everyone, *(pack(columns[int(column)] <= threshold) for column, threshold in splits)]
-    )
+    goes_left = np.array([everyone, *(pack(columns[int(column)] <= threshold) for column, threshold in splits)])
     return Nodes(bit, _at_or_below(trees, bit), split + 1, goes_left, everyone)
 
 
 def subsets_in_order(n_candidates: int) -> np.ndarray:
     """Return every non-empty subset, by size and then in the order of `itertools.combinations`."""
     bits = [1 << candidate for candidate in range(n_candidates)]
-    return np.array(
-        [sum(chosen) for size in range(1, n_candidates + 1) for chosen in combinations(bits, size)]
-    )
+    return np.array([sum(chosen) for size in range(1, n_candidates + 1) for chosen in combinations(bits, size)])
 
 
 @kernel

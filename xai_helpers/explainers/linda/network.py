@@ -47,9 +47,7 @@ class LocalNetwork:
         scope = (variable, *np.flatnonzero(self.structure[0][:, variable]).tolist())
         shape = self.arity[list(scope)]
         cells = np.ravel_multi_index(tuple(self.states[:, scope].T), tuple(shape))
-        counts = (
-            np.bincount(cells, minlength=shape.prod()).reshape(shape) + EQUIVALENT_SAMPLE_SIZE / shape.prod()
-        )
+        counts = np.bincount(cells, minlength=shape.prod()).reshape(shape) + EQUIVALENT_SAMPLE_SIZE / shape.prod()
         return scope, counts / counts.sum(axis=0)
 
     @cached_property
@@ -61,13 +59,11 @@ class LocalNetwork:
         # Only a variable that shares an ancestor with the class can tell anything about it.
         arcs = self.structure[0]
         informative = _closure(arcs, _closure(arcs.T, np.arange(len(arcs)) == target))
-        factors = [
-            self.table(variable) for variable in np.flatnonzero(_closure(arcs.T, informative)).tolist()
-        ]
+        factors = [self.table(variable) for variable in np.flatnonzero(_closure(arcs.T, informative)).tolist()]
         joints = joints_with(target, factors, self.arity)
         marginal = next(iter(joints.values())).sum(axis=0) if joints else factors[0][1]
         given = np.full(target, prior := float(marginal[own[target]]))
-        for feature in np.flatnonzero(informative[:target]):
+        for feature in np.flatnonzero(informative[:target]).tolist():
             given[feature] = joints[feature][own[feature], own[target]] / joints[feature][own[feature]].sum()
         return prior, given
 
@@ -94,9 +90,7 @@ class LocalNetwork:
         for variable, name in enumerate(names):
             (_, *parents), table = self.table(variable)
             evidence = [names[parent] for parent in parents]
-            network.add_cpds(
-                TabularCPD(name, len(table), table.reshape(len(table), -1), evidence, table.shape[1:])
-            )
+            network.add_cpds(TabularCPD(name, len(table), table.reshape(len(table), -1), evidence, table.shape[1:]))
         return network
 
 

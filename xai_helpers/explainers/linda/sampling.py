@@ -21,12 +21,10 @@ class Sampler:
         self.low = np.where(scaled, 0, low)
         self.span = np.where(scaled | (high == low), 1, high - low)
         self.as_levels = problem.space.categorical & whole_categories
-        self.marginals = {feature: problem.marginal(feature) for feature in np.flatnonzero(self.as_levels)}
+        self.marginals = {feature: problem.marginal(feature) for feature in np.flatnonzero(self.as_levels).tolist()}
         self.per_feature = max(1, round(SAMPLES / len(problem.space)))
         authors_stream = random.Random(AUTHORS_SEED)
-        self.authors_draws = np.array(
-            [[authors_stream.random() for _ in range(self.per_feature)] for _ in low]
-        )
+        self.authors_draws = np.array([[authors_stream.random() for _ in range(self.per_feature)] for _ in low])
 
     def drifting(self, x: np.ndarray) -> np.ndarray:
         """The authors' sample: one fixed stream, and each feature keeps its last draw."""

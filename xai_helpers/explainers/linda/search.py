@@ -61,11 +61,7 @@ def _rescore(data: np.ndarray, arity: np.ndarray, arcs: np.ndarray, child: int, 
             parents[other] = True
         else:
             size = combinations * arity[other]
-            if (
-                other == child
-                or min(arity[other], arity[child]) == 1
-                or size * arity[child] > MOST_TABLE_CELLS
-            ):
+            if other == child or min(arity[other], arity[child]) == 1 or size * arity[child] > MOST_TABLE_CELLS:
                 gains[other, child] = -np.inf
                 continue
             changed = states * arity[other] + data[other]

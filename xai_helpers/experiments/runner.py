@@ -1,0 +1,102 @@
+"""Run units: take what is stored, compute the rest, and store that."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from xai_helpers.data.table import Source
+from xai_helpers.errors import UsageError
+from xai_helpers.experiments.store import Cache, Record, Stored
+from xai_helpers.experiments.unit import Failure, Tables, Unit
+from xai_helpers.experiments.workers import Job, run_locally, run_on_cluster
+
+
+class Runner:
+    """`since` makes it ignore the record and every unit cached before that time."""
+
+    def __init__(
+        self, *, n_jobs: int = 1, use_record: bool = False, since: float = 0, scheduler: str | None = None
+    ) -> None:
+        self.n_jobs, self.scheduler, self.cache = n_jobs, scheduler, Cache(since)
+        self.record = Record() if use_record and not since else None
+        self.results: dict[str, Tables | Failure] = {}
+        self.units: dict[str, Unit] = {}  # all that were asked for, and all that those need
+        self.n_computed = 0
+
+    def run(self, units: Iterable[Unit], doing: str = "Computing") -> None:
+        """Make every unit's result, or its failure, available as `runner[unit]`."""
+        missing = [unit for unit in self._noted(units) if unit.key not in self.results and not self._load(unit)]
+        if needed := [need for unit in missing for need in unit.needs()]:
+            self.run(needed, "Preparing")
+        for unit in missing:
+            if failures := [result for need in unit.needs() if isinstance(result := self[need], Failure)]:
+                self.results[unit.key] = failures[0]
+        if pending := [unit for unit in missing if unit.key not in self.results]:
+            self._compute(pending, doing)
+
+    def __getitem__(self, unit: Unit) -> Tables | Failure:
+        if unit.key not in self.results:
+            self.run([unit])
+        return self.results[unit.key]
+
+    def result(self, unit: Unit) -> Tables:
+        """Return a result that the caller cannot go on without."""
+        if isinstance(result := self[unit], Failure):
+            raise UsageError(f"{unit.kind} failed for {unit.labels}: {result.reason}")
+        return result
+
+    def table(self, units: Sequence[tuple[dict[str, Any], Unit]], name: str, doing: str = "Computing") -> pd.DataFrame:
+        """Stack one table of each unit, after its labels. A failed unit is one line, whose `status` says why."""
+        self.run([unit for _, unit in units], doing)
+        heads, bodies = [], []
+        for labels, unit in units:
+            result = self[unit]
+            heads.append(labels | {"status": f"failed: {result.reason}" if isinstance(result, Failure) else "ok"})
+            bodies.append(pd.DataFrame(index=[0]) if isinstance(result, Failure) else result[name])
+        head = pd.DataFrame(heads).loc[np.repeat(np.arange(len(heads)), [len(body) for body in bodies])]
+        body = pd.concat([body for body in bodies if len(body)] or bodies, ignore_index=True)
+        return head.reset_index(drop=True).join(body)
+
+    @property
+    def failures(self) -> dict[Unit, str]:
+        return {self.units[key]: result.reason for key, result in self.results.items() if isinstance(result, Failure)}
+
+    def _noted(self, units: Iterable[Unit]) -> list[Unit]:
+        distinct = {unit.key: unit for unit in units}
+        for key, unit in distinct.items():
+            if key not in self.units:
+                self.units[key] = unit
+                self._noted(unit.needs())
+        return list(distinct.values())
+
+    def _load(self, unit: Unit) -> bool:
+        if stored := (self.record and self.record.get(unit.key)) or self.cache.get(unit.key):
+            self.results[unit.key] = stored.tables
+        return stored is not None
+
+    def _compute(self, units: list[Unit], doing: str) -> None:
+        jobs = [Job(u.key, u.address, {name: self._resolved(v) for name, v in u.arguments.items()}) for u in units]
+        finished = run_on_cluster(jobs, self.scheduler) if self.scheduler else run_locally(jobs, self.n_jobs)
+        # Under the command line, the bar goes to the terminal instead of into the notebook.
+        screen = sys.__stderr__ if os.environ.get("XAI_TERMINAL") else sys.stderr
+        interval = 0.5 if screen and screen.isatty() else 5
+        bar = {"unit": "unit", "file": screen, "leave": False, "mininterval": interval, "delay": 1, "smoothing": 0}
+        for key, result, seconds in tqdm(finished, doing, len(jobs), **bar):
+            self.results[key] = result
+            if not isinstance(result, Failure):
+                unit = self.units[key]
+                self.cache.put(key, Stored({"kind": unit.kind, "labels": unit.labels, "seconds": seconds}, result))
+                self.n_computed += 1
+                self._load(unit)  # as a later run will see it
+
+    def _resolved(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._resolved(item) for item in value]
+        if isinstance(value, Source):
+            return value.load()
+        return self[value] if isinstance(value, Unit) else value

@@ -1,0 +1,1 @@
+"""What a worker computes. Each function is one kind of unit, and returns its tables."""

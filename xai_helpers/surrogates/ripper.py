@@ -1,0 +1,148 @@
+"""RIPPER (Cohen, 1995), through `wittgenstein`."""
+
+import random
+import threading
+import warnings
+from functools import reduce
+from math import inf
+from operator import and_, or_
+from typing import Any, Self
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import wittgenstein
+from sklearn.base import BaseEstimator, ClassifierMixin
+from wittgenstein.base import Cond
+from wittgenstein.catnap import CatNap
+
+from xai_helpers.data.encoding import Encoder
+from xai_helpers.surrogates.coverage import to_bits, to_positions
+from xai_helpers.surrogates.rules import Condition, Rule, RuleSet
+
+DECILES = np.arange(1, 10) / 10
+_GLOBAL_STATE = threading.Lock()
+
+
+class Ripper(ClassifierMixin, BaseEstimator):
+    """An ordered rule set, in `rules_`. Numbers are offered to the learner as `x > t` at their deciles.
+
+    Classes are learned from the rarest up, and the most common one is the default.
+    """
+
+    def __init__(self, *, max_rules: int | None = None, random_state: int = 0) -> None:
+        self.max_rules, self.random_state = max_rules, random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        encoder = Encoder().fit(X)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        tests, meanings = indicator_table(encoder, encoder.codes(X))
+        *rarer, commonest = np.argsort(np.bincount(labels), kind="stable")
+        rules, remaining = [], np.ones(len(labels), dtype=bool)
+        for label in rarer if meanings else []:
+            learned = self._learn(tests[remaining].reset_index(drop=True), labels[remaining] == label)
+            rules += [Rule.of((meanings[test.feature, test.val] for test in rule.conds), label) for rule in learned]
+            remaining &= labels != label
+        self.rules_ = RuleSet(tuple(rules), int(commonest), encoder, self.classes_)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.rules_.predict(X)
+
+    def _learn(self, tests: pd.DataFrame, positive: np.ndarray) -> list[Any]:
+        learner = wittgenstein.RIPPER(n_discretize_bins=0, max_rules=self.max_rules, random_state=self.random_state)
+        learner.recalibrate_proba = lambda *_, **__: None  # slow, and only for probabilities
+        with _GLOBAL_STATE, warnings.catch_warnings(), patch("wittgenstein.ripper.CatNap", BitCoverage):
+            warnings.filterwarnings("ignore", category=RuntimeWarning)  # that no rule was worth keeping
+            state = random.getstate()  # wittgenstein reseeds the global stream
+            try:
+                learner.fit(tests.assign(label=positive.astype(np.int16)), class_feat="label", pos_class=1)
+            finally:
+                random.setstate(state)
+        return learner.ruleset_.rules
+
+
+def indicator_table(encoder: Encoder, codes: np.ndarray) -> tuple[pd.DataFrame, dict[tuple[str, int], Condition]]:
+    """Return the learner's table of small integers, and the condition that each (name, value) stands for."""
+    tests: dict[str, np.ndarray] = {}
+    meanings: dict[tuple[str, int], Condition] = {}
+    for values, feature in zip(codes.T, encoder.space_.features, strict=True):
+        first = feature.columns[0]
+        if len(feature.columns) > 1:
+            name = f"t{len(tests)}"
+            tests[name] = np.where(values < len(feature.columns), values, -1)
+            meanings |= {(name, level): (column, 0.5, inf) for level, column in enumerate(feature.columns)}
+            continue
+        distinct = np.unique(values)
+        cuts = distinct if len(distinct) <= 10 else np.unique(np.quantile(values, DECILES, method="lower"))
+        if cuts[0] == distinct[-1] and len(distinct) > 1:  # nearly every row has the largest value
+            cuts = distinct[-2:]
+        for cut in cuts[cuts < distinct[-1]]:
+            name = f"t{len(tests)}"
+            tests[name] = values > cut
+            meanings |= {(name, 0): (first, -inf, cut), (name, 1): (first, cut, inf)}
+    return pd.DataFrame(tests).astype(np.int16), meanings
+
+
+class _Rows:
+    """As much of a set of rows as wittgenstein uses."""
+
+    __slots__ = ("bits",)
+
+    def __init__(self, bits: int) -> None:
+        self.bits = bits
+
+    def __len__(self) -> int:
+        return self.bits.bit_count()
+
+    def __rsub__(self, rows: set[int]) -> set[int]:
+        return rows - set(to_positions(self.bits).tolist())
+
+
+class _NeverCopied:
+    """wittgenstein copies all conditions with each rule set, though it never changes one."""
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+class _Condition(_NeverCopied, Cond):
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    __hash__ = object.__hash__
+
+
+class _Conditions(_NeverCopied, list[_Condition]):
+    pass
+
+
+class BitCoverage(CatNap):
+    """Stands in for wittgenstein's `CatNap`, giving the same answers from bitsets. Gaps (-1) are no condition."""
+
+    def __init__(self, table: pd.DataFrame, class_feat: str, **_: Any) -> None:
+        columns = {name: column.to_numpy() for name, column in table.items() if name != class_feat}
+        self.bits = {
+            (n, v): to_bits(columns[n] == v) for n in columns for v in pd.unique(columns[n]).tolist() if v >= 0
+        }
+        self.conds, self.n_rows = _Conditions(_Condition(*test) for test in self.bits), len(table)
+        self.converted: dict[int, tuple[set[int], int]] = {}
+
+    def cond_covers(self, cond: Any, subset: Any) -> _Rows:
+        return _Rows(self.bits[cond.feature, cond.val] & self._bits_of(subset))
+
+    def rule_covers(self, rule: Any, subset: Any) -> _Rows:
+        return _Rows(reduce(and_, (self.bits[c.feature, c.val] for c in rule.conds), self._bits_of(subset)))
+
+    def ruleset_covers(self, ruleset: Any, subset: Any) -> _Rows:
+        return _Rows(reduce(or_, (self.rule_covers(rule, subset).bits for rule in ruleset.rules), 0))
+
+    def _bits_of(self, rows: Any) -> int:
+        if isinstance(rows, _Rows):
+            return rows.bits
+        if id(rows) not in self.converted:
+            members = np.zeros(self.n_rows, dtype=bool)
+            members[np.fromiter(rows, dtype=np.int64, count=len(rows))] = True
+            # Holding the set keeps its id from being reused; only the last few are asked for again.
+            self.converted = dict(list(self.converted.items())[-7:]) | {id(rows): (rows, to_bits(members))}
+        return self.converted[id(rows)][1]
