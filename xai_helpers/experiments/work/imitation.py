@@ -82,7 +82,7 @@ def majority(table: Table, seed: int, most_rows: int | None) -> Tables:
     return {"variants": pd.DataFrame([variant(np.full(len(parts.validation.y), guess))])}
 
 
-def variant(predictions: np.ndarray, chosen: bool = True, **sizes: float) -> dict[str, Any]:
+def variant(predictions: np.ndarray, chosen: bool | int = True, **sizes: float) -> dict[str, Any]:
     """One size of a method, with its predictions for the validation part. `chosen` marks the one that counts."""
     measures = {name: float(sizes.get(name, np.nan)) for name in ("setting", "n_rules", "n_conditions", "size")}
     return {"chosen": chosen, **measures, "predictions": predictions.astype(float)}

@@ -1,0 +1,12 @@
+"""The two papers' own figures."""
+
+import pandas as pd
+
+from xai_helpers.errors import check_name
+from xai_helpers.paths import PUBLISHED
+
+
+def published(name: str) -> pd.DataFrame:
+    """Return `looking_glass_fidelity`, `looking_glass_models`, `post_hoc_scores` or `post_hoc_alpha`."""
+    names = sorted(path.stem for path in PUBLISHED.glob("*.csv"))
+    return pd.read_csv(PUBLISHED / f"{check_name('published table', name, names)}.csv")

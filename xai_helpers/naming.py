@@ -1,0 +1,69 @@
+"""What a reader sees in place of a code name."""
+
+import re
+
+from xai_helpers.data.catalogue import CATALOGUE
+from xai_helpers.explainers.registry import EXPLAINERS
+from xai_helpers.models.registry import BLACK_BOXES, GLASS_BOXES, HIDDEN_BOXES, TRUTHS
+from xai_helpers.surrogates.registry import LABELS, LEARNERS, METHODS
+
+_REGISTRIES = (CATALOGUE, EXPLAINERS, GLASS_BOXES, BLACK_BOXES, HIDDEN_BOXES, TRUTHS, LEARNERS)
+_WORDS = {
+    "published": "Published",
+    "revised": "Revised",
+    "published+scaling": "Scaling",
+    "published+linear_fit": "Linear fit",
+    "published+one_hot": "Whole categories",
+    "published+shap_background": "SHAP background",
+    "published+linda_sample": "LINDA-BN sample",
+    "published+acv_targets": "ACV targets",
+    "authors": "Authors'",
+    "ours": "Ours",
+    "truth": "Truth",
+    "twin": "Re-seeded black box",
+    "teacher": "Black box",
+    "classification": "Classification",
+    "regression": "Regression",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "tau": "Kendall's τ",
+    "matched": "Overlap at matched size",
+    "f1_above_chance": "F1 above chance",
+    "sign": "Sign agreement",
+    "stability": "Stability",
+    "accuracy": "Accuracy",
+    "fidelity": "Fidelity",
+    "kappa": "Cohen's κ",
+    "fidelity_where_wrong": "Fidelity where it is wrong",
+    "n_rules": "Rules",
+    "rule_length": "Conditions per rule",
+    "n_true": "True features",
+    "n_selected": "Selected features",
+    "non_linearity": "Non-linearity",
+    "categorical_share": "Share of categorical features",
+    "correlation": "Correlation",
+    "deletion": "Deletion",
+    "insertion": "Insertion",
+    "same_prediction": "Same prediction",
+    "same_top_feature": "Same top feature",
+    "row_overlap": "Feature overlap, per row",
+    "overall_overlap": "Feature overlap, overall",
+    "row_tau": "Kendall's τ, per row",
+    "overall_tau": "Kendall's τ, overall",
+}
+_HEADINGS = {"dataset": "Data set", "alpha": "α", "p": "p", "p_holm": "p, Holm", "n": "n", "black_box": "Black box"}
+TITLES = {name: part.title for parts in _REGISTRIES for name, part in parts.items()} | METHODS | LABELS | _WORDS
+OWN_WORDS = ("feature", "level", "column", "rule", "prediction", "class", "name")  # columns of a table's own text
+
+
+def title(name: object) -> str:
+    """Return the title of a code name; any other text stays as it is."""
+    return TITLES.get(str(name), str(name))
+
+
+def heading(column: object) -> str:
+    """Return the heading of a table's column."""
+    name = str(column)
+    plain = name.replace("_", " ").capitalize() if re.fullmatch("[a-z0-9_]+", name) else name
+    return _HEADINGS.get(name) or TITLES.get(name, plain)

@@ -1,0 +1,164 @@
+"""Intervals and tests. Rows of one data set are not independent evidence, so most take one value per data set."""
+
+from collections.abc import Callable, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from xai_helpers.seeds import stream
+
+LEVEL = 0.95
+RESAMPLES = 2000
+VALIDATION_TO_LEARNING = 0.25
+
+
+class Interval(NamedTuple):
+    """An estimate from `n` values. With too few of them the ends, or all three, are NaN."""
+
+    estimate: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    n: int = 0
+
+    def __format__(self, spec: str) -> str:
+        estimate, low, high = (format(value, f"z{spec or '.2f'}") for value in self[:3])
+        return estimate if np.isnan(self.low) else f"{estimate} [{low}, {high}]"
+
+
+def _known(values: Any) -> np.ndarray:
+    array = np.asarray(values, dtype=float)
+    return array[~np.isnan(array)]
+
+
+def t_interval(values: Any, level: float = LEVEL, overlap: float = 0) -> Interval:
+    """The mean with Student's interval. `overlap` widens it for values that share data."""
+    x = _known(values)
+    if len(x) < 2:
+        return Interval(x.mean() if len(x) else np.nan, n=len(x))
+    reach = stats.t.ppf((1 + level) / 2, len(x) - 1) * np.sqrt(x.var(ddof=1) * (1 / len(x) + overlap))
+    return Interval(x.mean(), x.mean() - reach, x.mean() + reach, len(x))
+
+
+def split_interval(values: Any, level: float = LEVEL) -> Interval:
+    """For random splits of one table, which share rows: Nadeau and Bengio's (2003) corrected t interval."""
+    return t_interval(values, level, overlap=VALIDATION_TO_LEARNING)
+
+
+def bootstrap_interval(values: Any, level: float = LEVEL) -> Interval:
+    """The mean with a seeded percentile bootstrap interval."""
+    x = _known(values)
+    if len(x) < 2:
+        return t_interval(x)
+    means = x[stream("bootstrap", len(x)).integers(len(x), size=(RESAMPLES, len(x)))].mean(axis=1)
+    return percentile_interval(x.mean(), means, len(x), level)
+
+
+def percentile_interval(estimate: float, resampled: np.ndarray, n: int, level: float = LEVEL) -> Interval:
+    low, high = np.quantile(resampled, [(1 - level) / 2, (1 + level) / 2])
+    return Interval(float(estimate), low, high, n)
+
+
+def welch_interval(first: Any, second: Any) -> Interval:
+    """The difference of two independent means."""
+    a, b = _known(first), _known(second)
+    if min(len(a), len(b)) < 2:
+        return Interval(a.mean() - b.mean() if len(a) and len(b) else np.nan, n=len(a) + len(b))
+    gap, variances = a.mean() - b.mean(), np.array([a.var(ddof=1) / len(a), b.var(ddof=1) / len(b)])
+    if not variances.any():
+        return Interval(gap, gap, gap, len(a) + len(b))
+    freedom = variances.sum() ** 2 / (variances**2 / [len(a) - 1, len(b) - 1]).sum()
+    reach = stats.t.ppf((1 + LEVEL) / 2, freedom) * np.sqrt(variances.sum())
+    return Interval(gap, gap - reach, gap + reach, len(a) + len(b))
+
+
+def rank_correlation(first: Any, second: Any) -> Interval:
+    """Spearman's rho, with Bonett and Wright's (2000) interval."""
+    pairs = pd.DataFrame({"a": first, "b": second}, dtype=float).dropna()
+    if len(pairs) < 3 or pairs.nunique().min() < 2:
+        return Interval(n=len(pairs))
+    rho = float(pairs.corr("spearman").iloc[0, 1])
+    if len(pairs) < 4:
+        return Interval(rho, n=len(pairs))
+    reach = stats.norm.ppf((1 + LEVEL) / 2) * np.sqrt((1 + rho**2 / 2) / (len(pairs) - 3))
+    most = 1 - 1 / len(pairs) ** 3  # a perfect order among a few values is no certainty
+    low, high = np.tanh(np.arctanh(np.clip(rho, -most, most)) + np.array([-reach, reach]))
+    return Interval(rho, min(low, rho), max(high, rho), len(pairs))
+
+
+def summarise(
+    table: pd.DataFrame,
+    by: Sequence[str],
+    values: str | Sequence[str],
+    *,
+    over: str = "dataset",
+    interval: Callable[[Any], Interval] = bootstrap_interval,
+) -> pd.DataFrame:
+    """Average within each unit of `over`, then give each group's `measure, estimate, low, high, n`."""
+    measures = [values] if isinstance(values, str) else list(values)
+    means = table.groupby([*by, over], sort=False)[measures].mean()
+    lines = [
+        (*np.atleast_1d(np.array(group, dtype=object)), measure, *interval(rows[measure]))
+        for measure in measures
+        for group, rows in means.groupby(level=list(by) if len(by) > 1 else by[0], sort=False)
+    ]
+    return pd.DataFrame(lines, columns=[*by, "measure", *Interval._fields])
+
+
+def holm(p_values: Any) -> np.ndarray:
+    """Holm's step-down adjustment. NaNs are no tests."""
+    p = np.asarray(p_values, dtype=float)
+    order = np.argsort(p)[: len(_known(p))]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)), 1)
+    return adjusted
+
+
+def wilcoxon_p(differences: Any) -> float:
+    """The two-sided signed-rank test, without zeros. Up to 50 pairs it is exact, also with ties."""
+    d = _known(differences).round(12)
+    if not len(d):
+        return np.nan
+    d = d[d != 0]
+    if len(d) > 50:
+        return float(stats.wilcoxon(d).pvalue)
+    ranks = (2 * stats.rankdata(np.abs(d))).astype(int)  # doubled, so that shared ranks are whole
+    chances = np.ones(1)
+    for rank in ranks:
+        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
+    return float(min(1, 2 * chances[: min(ranks[d > 0].sum(), ranks[d < 0].sum()) + 1].sum()))
+
+
+def pairwise_tests(scores: pd.DataFrame, measures: Sequence[str], *, per_dataset: bool) -> pd.DataFrame:
+    """Compare every two explainers on the rows that both explained, pooled or with one value per data set.
+
+    Holm's correction runs over the pairs within each measure.
+    """
+    lines = []
+    for measure in measures:
+        wide = scores.dropna(subset=measure).pivot(index=["dataset", "model", "row"], columns="explainer", values=measure)
+        for first, second in combinations([name for name in scores["explainer"].unique() if name in wide], 2):
+            gaps = (wide[first] - wide[second]).dropna()
+            gaps = gaps.groupby("dataset").mean() if per_dataset else gaps
+            found = bootstrap_interval(gaps) if per_dataset else Interval(gaps.mean(), n=len(gaps))
+            lines.append((measure, first, second, *found, wilcoxon_p(gaps)))
+    tests = pd.DataFrame(lines, columns=["measure", "first", "second", *Interval._fields, "p"])
+    return tests.assign(p_holm=tests.groupby("measure")["p"].transform(holm))
+
+
+def equivalence(differences: Any, margin: float) -> dict[str, Any]:
+    """Two one-sided t tests at 5% that a mean lies within ±`margin`, with the matching 90% interval."""
+    x, found = _known(differences), t_interval(differences, level=0.9)
+    p = np.nan
+    if len(x) > 1:
+        error = max(x.std(ddof=1) / np.sqrt(len(x)), 1e-12)
+        p = stats.t.sf((margin - abs(found.estimate)) / error, len(x) - 1)
+    verdicts = {
+        "equivalent": -margin < found.low and found.high < margin,
+        "better": found.low > margin,
+        "worse": found.high < -margin,
+        "no worse": found.low > -margin,
+    }
+    return found._asdict() | {"p": p, "verdict": next((name for name, met in verdicts.items() if met), "undecided")}
