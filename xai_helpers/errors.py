@@ -8,6 +8,9 @@ from numbers import Integral
 class UsageError(ValueError):
     """Bad input. The message names the cause and the fix, so the command line prints nothing else."""
 
+    def _render_traceback_(self) -> list[str]:
+        return [f"{type(self).__name__}: {self}"]  # and neither does a notebook
+
 
 class MissingDataError(UsageError):
     """A data set that has to be downloaded could not be had."""

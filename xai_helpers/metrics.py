@@ -35,13 +35,15 @@ def set_scores(true: np.ndarray, chosen: np.ndarray) -> dict[str, np.ndarray]:
 
 def kendall_tau(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Kendall's tau-b per row; 0 where one side is constant and it is undefined."""
-    i, j = np.triu_indices(first.shape[1], k=1)
     tau = np.empty(len(first))
-    step = max(1, 1_000_000 // max(len(i), 1))  # rows at a time, to bound the memory
+    step = max(1, 1_000_000 // first.shape[1] ** 2)  # rows at a time, to bound the memory
     for start in range(0, len(first), step):
         rows = slice(start, start + step)
-        a, b = (np.sign(side[rows, i] - side[rows, j]) for side in (first, second))
-        tau[rows] = _ratio((a * b).sum(axis=1), np.sqrt(np.abs(a).sum(axis=1) * np.abs(b).sum(axis=1)))
+        a, b = (side[rows, :, None] > side[rows, None, :] for side in (first, second))
+        agree, disagree, untied_a, untied_b = (
+            np.array([np.count_nonzero(row) for row in pairs]) for pairs in (a & b, a & b.transpose(0, 2, 1), a, b)
+        )
+        tau[rows] = _ratio(agree - disagree, np.sqrt(untied_a * untied_b))
     return tau
 
 
@@ -78,20 +80,30 @@ def stability(attribution: Attribution) -> np.ndarray:
     return np.mean(overlaps, axis=0) if overlaps else np.ones(attribution.repeats.shape[1])
 
 
-def score(
-    truth: Attribution, explanation: Attribution, cut: float = CUT, signed: bool = False
-) -> dict[str, np.ndarray]:
-    """Every score per row. Sign agreement is NaN unless both sides are `signed`."""
+def scores_at_cut(truth: Attribution, explanation: Attribution, cut: float) -> dict[str, np.ndarray]:
+    """The scores per row that depend on the cut."""
     true, chosen = feature_set(truth, cut), feature_set(explanation, cut)
-    exact, found = truth.weights, explanation.weights
     return set_scores(true, chosen) | {
-        "tau": kendall_tau(np.abs(exact), np.abs(found)),
-        "matched": matched_overlap(true, found) * chosen.any(axis=1),
+        "matched": matched_overlap(true, explanation.weights) * chosen.any(axis=1),
         "f1_above_chance": f1_above_chance(true, chosen),
-        "sign": sign_agreement(exact, found) if signed else np.full(len(true), np.nan),
         "n_true": true.sum(axis=1),
         "n_selected": chosen.sum(axis=1),
     }
+
+
+def scores_of_weights(truth: Attribution, explanation: Attribution, signed: bool) -> dict[str, np.ndarray]:
+    """The scores per row that do not. Sign agreement is NaN unless both sides are `signed`."""
+    exact, found = truth.weights, explanation.weights
+    sign = sign_agreement(exact, found) if signed else np.full(len(exact), np.nan)
+    return {"tau": kendall_tau(np.abs(exact), np.abs(found)), "sign": sign}
+
+
+def score(
+    truth: Attribution, explanation: Attribution, cut: float = CUT, signed: bool = False
+) -> dict[str, np.ndarray]:
+    """Every score per row, in the order of `MEASURES`."""
+    found = scores_at_cut(truth, explanation, cut) | scores_of_weights(truth, explanation, signed)
+    return {name: found[name] for name in MEASURES}
 
 
 def imitation_scores(

@@ -62,8 +62,8 @@ def title(name: object) -> str:
     return TITLES.get(str(name), str(name))
 
 
-def heading(column: object) -> str:
-    """Return the heading of a table's column."""
+def heading(column: object, verbatim: bool = False) -> str:
+    """Return the heading of a table's column. `verbatim` keeps unknown names, such as a user's explainer's."""
     name = str(column)
-    plain = name.replace("_", " ").capitalize() if re.fullmatch("[a-z0-9_]+", name) else name
+    plain = name.replace("_", " ").capitalize() if re.fullmatch("[a-z0-9_]+", name) and not verbatim else name
     return _HEADINGS.get(name) or TITLES.get(name, plain)

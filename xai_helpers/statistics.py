@@ -138,7 +138,9 @@ def pairwise_tests(scores: pd.DataFrame, measures: Sequence[str], *, per_dataset
     """
     lines = []
     for measure in measures:
-        wide = scores.dropna(subset=measure).pivot(index=["dataset", "model", "row"], columns="explainer", values=measure)
+        wide = scores.dropna(subset=measure).pivot(
+            index=["dataset", "model", "row"], columns="explainer", values=measure
+        )
         for first, second in combinations([name for name in scores["explainer"].unique() if name in wide], 2):
             gaps = (wide[first] - wide[second]).dropna()
             gaps = gaps.groupby("dataset").mean() if per_dataset else gaps

@@ -14,20 +14,18 @@ from xai_helpers.experiments.imitation import Contest
 CUTS = tuple(np.arange(1, 11) / 20)
 
 
-def _empty() -> Any:
-    return field(default_factory=pd.DataFrame)
-
-
 @dataclass(frozen=True)
 class Evidence:
     """One view of the results. A table or column that it lacks gives no values, and so no verdict."""
 
-    cells: pd.DataFrame = _empty()  # study one, per data set, model and explainer
-    cuts: pd.DataFrame = _empty()  # whether the lowest cut is the best, where the cut matters
-    imitators: pd.DataFrame = _empty()  # study two, per data set, split and method
-    alphas: pd.DataFrame = _empty()
-    ranks: pd.DataFrame = _empty()  # of features, by importance
-    agreement: pd.DataFrame = _empty()
+    cells: pd.DataFrame = field(default_factory=pd.DataFrame)  # study one, per data set, model and explainer
+    cuts: pd.DataFrame = field(
+        default_factory=pd.DataFrame
+    )  # whether the lowest cut is the best, where the cut matters
+    imitators: pd.DataFrame = field(default_factory=pd.DataFrame)  # study two, per data set, split and method
+    alphas: pd.DataFrame = field(default_factory=pd.DataFrame)
+    ranks: pd.DataFrame = field(default_factory=pd.DataFrame)  # of features, by importance
+    agreement: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def values(self, table: str, column: str, per: str | list[str] = "dataset", **conditions: Any) -> pd.Series:
         """Return the mean of `column` per data set, over the lines that meet the conditions."""
@@ -63,7 +61,10 @@ def gather(grid: Grid, rules: Contest, features: Contest, reading: dict[str, str
     }
     theirs = published("looking_glass_fidelity").assign(task=lambda t: [CATALOGUE[d].task for d in t["dataset"]])
     shares = traits[traits["protocol"] == "published"].reindex(columns=["dataset", "model", "categorical_share"])
-    tables = {"imitators": published("post_hoc_scores").assign(seed=0), "alphas": published("post_hoc_alpha").assign(seed=0)}
+    tables = {
+        "imitators": published("post_hoc_scores").assign(seed=0),
+        "alphas": published("post_hoc_alpha").assign(seed=0),
+    }
     return views | {"authors": Evidence(theirs.merge(shares, how="left"), **tables)}
 
 
@@ -75,7 +76,10 @@ def _study_two(rules: Contest, features: Contest, reading: dict[str, str]) -> di
     readings = readings[(readings[list(reading)] == pd.Series(reading)).all(axis=1)]
     ranks = features.table("importance", pair)
     ranks["rank"] = ranks.groupby(["dataset", "seed", "method"])["importance"].rank(ascending=False)
-    agreement = [rules.agreement("ripper", "glocalx").assign(of="rules"), features.agreement(*pair).assign(of="weights")]
+    agreement = [
+        rules.agreement("ripper", "glocalx").assign(of="rules"),
+        features.agreement(*pair).assign(of="weights"),
+    ]
     common = {"alphas": sized.rename(columns={"setting": "alpha"}), "ranks": ranks, "agreement": pd.concat(agreement)}
     scores = {"published": readings, "revised": features.scores(pair)}
     return {name: common | {"imitators": pd.concat([sized[sized["chosen"]], own])} for name, own in scores.items()}

@@ -11,6 +11,7 @@ from xai_helpers.statistics import Interval, rank_correlation, t_interval, welch
 
 LINEAR = ["linear", "logistic"]
 CONTINUOUS = ["breast_cancer", "diabetes"]
+CATEGORICAL = ["facebook", "solar_flare", "student_scores"]
 claim = partial(Claim, 1)
 
 
@@ -48,7 +49,7 @@ def continuous_sets_gap(e: Evidence) -> Interval:
     return welch_interval(precision[~named], precision[named])
 
 
-def non_linearity_within_data_sets(e: Evidence) -> Interval:
+def least_less_most_linear(e: Evidence) -> Interval:
     pairs = pd.DataFrame({m: score(e, "lime", m, per=["dataset", "model"]) for m in ("f1", "non_linearity")}).dropna()
     groups = [rows.sort_values("non_linearity")["f1"] for _, rows in pairs.groupby(level=0) if len(rows) > 1]
     return t_interval([f1.iloc[-1] - f1.iloc[0] for f1 in groups])
@@ -122,15 +123,14 @@ CLAIMS = [
           "The best explainer's Kendall's τ",
           lambda e: t_interval(side_by_side(e, ["lime", "shap", "linda_bn", "acv"], "tau").max(axis=1)), below=0.7),
     claim("6.2.1", "LIME's fidelity falls as the model becomes less linear.",
-          "F1 on a data set's least linear model less that on its most linear", non_linearity_within_data_sets, below=0),
+          "F1 on a data set's least linear model less that on its most linear", least_less_most_linear, below=0),
     claim("6.2.1", "On naive Bayes, LIME is least precise on the continuous sets, breast cancer and diabetes.",
           "Precision on the other sets less that on those two", continuous_sets_gap, above=0),
     claim("6.2.2", "LIME is more faithful where more features are categorical.",
           "Spearman's ρ of F1 with their share", partial(correlation, "lime", "f1", "categorical_share"), above=0),
     claim("6.2.2", "LIME is all but perfect on linear models of Facebook, solar flares and student scores.",
           "Its F1 there",
-          lambda e: t_interval(score(e, "lime", "f1", model="linear", dataset=["facebook", "solar_flare", "student_scores"])),
-          above=0.9),
+          lambda e: t_interval(score(e, "lime", "f1", model="linear", dataset=CATEGORICAL)), above=0.9),
     claim("6.2.2", "The number of features does not affect LIME's precision.",
           "Spearman's ρ of the two", partial(correlation, "lime", "precision", "n_features"), above=-0.3, below=0.3),
     claim("6.5", "ACV's forest copies the predictions far better than its explanations find the reasons.",

@@ -14,7 +14,9 @@ claim = partial(Claim, 2)
 
 
 def gaps(first: str, second: str, measure: str, e: Evidence, per: str | list[str] = "dataset") -> pd.Series:
-    return (e.values("imitators", measure, per, method=first) - e.values("imitators", measure, per, method=second)).dropna()
+    return (
+        e.values("imitators", measure, per, method=first) - e.values("imitators", measure, per, method=second)
+    ).dropna()
 
 
 def lead(first: str, second: str, measure: str, e: Evidence) -> Interval:
@@ -54,7 +56,8 @@ CLAIMS = [
     claim("4.1", "RIPPER is more accurate than GLocalX.",
           "RIPPER's accuracy less GLocalX's", partial(lead, "ripper", "glocalx", "accuracy"), above=0),
     claim("4.1", "On adult, RIPPER's fidelity is about .957.",
-          "Its fidelity", lambda e: split_interval(e.values("imitators", "fidelity", "seed", dataset="adult", method="ripper")),
+          "Its fidelity",
+          lambda e: split_interval(e.values("imitators", "fidelity", "seed", dataset="adult", method="ripper")),
           above=0.937, below=0.977),
     claim("4.1", "On adult, GLocalX is most faithful at α = 10.",
           "Fidelity at α = 10 less the best at another α", alpha_ten_lead, above=0),

@@ -48,7 +48,13 @@ def judge(claims: Iterable[Claim], views: Mapping[str, Evidence]) -> pd.DataFram
     for number, claim in enumerate(claims, start=1):
         found = {name: claim.effect(evidence) for name, evidence in views.items()}
         theirs = found["authors"].estimate
-        line = {"number": number, "paper": claim.paper, "section": claim.section, "claim": claim.text, "rule": claim.rule}
+        line = {
+            "number": number,
+            "paper": claim.paper,
+            "section": claim.section,
+            "claim": claim.text,
+            "rule": claim.rule,
+        }
         line["verdict"] = verdict(claim.outcome(found["published"]), claim.outcome(found["revised"]))
         line["evidence"] = f"as published {_words(found['published'])}; revised {_words(found['revised'])}"
         for name in ("published", "revised"):

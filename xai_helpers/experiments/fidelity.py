@@ -12,7 +12,7 @@ from xai_helpers.data.table import Source
 from xai_helpers.experiments.runner import Runner
 from xai_helpers.experiments.unit import Failure, Tables, Unit, unit
 from xai_helpers.explainers.registry import Explainer
-from xai_helpers.metrics import CUT, MEASURES, feature_set, score
+from xai_helpers.metrics import CUT, MEASURES, feature_set, scores_at_cut, scores_of_weights
 from xai_helpers.models.problem import Attribution
 from xai_helpers.models.registry import TRUTHS, GlassBox
 from xai_helpers.protocol import Protocol
@@ -69,6 +69,7 @@ class Grid:
     seeds: Sequence[int]
     n_rows: int
     n_repeats: int
+    cut: float = CUT
 
     def but(self, **changes: Any) -> "Grid":
         return replace(self, **changes)
@@ -90,10 +91,10 @@ class Grid:
         explained = [work for _, _, work in self.cells() if work]
         return [*explained, *(box.truth(name) for box in self.boxes for name in truths)]
 
-    def scores(self, truths: Sequence[str] = ("paper",), cuts: Sequence[float] = (CUT,)) -> pd.DataFrame:
+    def scores(self, truths: Sequence[str] = ("paper",), cuts: Sequence[float] = ()) -> pd.DataFrame:
         """One line per row, cell, truth and cut. A cell without a result has one line, whose `status` says why."""
         self.runner.run(self.units(truths), "Explaining")
-        blocks = []
+        blocks, cuts = [], cuts or [self.cut]
         for (box, explainer, work), truth in product(self.cells(), truths):
             labels = box.labels | {"explainer": explainer.name, "truth": truth}
             found, true = self.runner[work] if work else None, self.runner[box.truth(truth)]
@@ -105,8 +106,8 @@ class Grid:
             rows = {name: true["rows"][name].to_numpy() for name in ("row", "confidence")}
             rows |= dict(zip(found["diagnostics"]["name"], found["diagnostics"]["values"], strict=True))
             sides, signed = (as_attribution(true), as_attribution(found)), explainer.signed and truth != "paper"
-            rows["n_features"] = len(true["features"])
-            blocks += [labels | {"cut": cut, "status": "ok"} | rows | score(*sides, cut, signed) for cut in cuts]
+            rows |= scores_of_weights(*sides, signed) | {"n_features": len(true["features"])}
+            blocks += [labels | {"cut": cut, "status": "ok"} | rows | scores_at_cut(*sides, cut) for cut in cuts]
         return _stacked(blocks, [*CELL, "truth", "cut", "status", "row", *MEASURES, *DIAGNOSTICS])
 
     def summaries(self, work: str | None = None, table: str = "summary") -> pd.DataFrame:
@@ -128,7 +129,7 @@ class Grid:
         for source, work in units.items():
             if isinstance(tables := self.runner[work], dict):
                 found = as_attribution(tables)
-                own = {"weight": found.weights[row], "selected": feature_set(found)[row]}
+                own = {"weight": found.weights[row], "selected": feature_set(found, self.cut)[row]}
                 lines.append(pd.DataFrame({"source": source, "feature": names, **own}))
         return pd.concat(lines, ignore_index=True)
 

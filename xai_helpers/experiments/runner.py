@@ -15,14 +15,22 @@ from xai_helpers.experiments.store import Cache, Record, Stored
 from xai_helpers.experiments.unit import Failure, Tables, Unit
 from xai_helpers.experiments.workers import Job, run_locally, run_on_cluster
 
+LABELS = ["dataset", "seed", "method", "black_box", "learner", "labels", "status"]  # of a table with no lines
+
 
 class Runner:
     """`since` makes it ignore the record and every unit cached before that time."""
 
     def __init__(
-        self, *, n_jobs: int = 1, use_record: bool = False, since: float = 0, scheduler: str | None = None
+        self,
+        *,
+        n_jobs: int = 1,
+        use_record: bool = False,
+        use_cache: bool = True,
+        since: float = 0,
+        scheduler: str | None = None,
     ) -> None:
-        self.n_jobs, self.scheduler, self.cache = n_jobs, scheduler, Cache(since)
+        self.n_jobs, self.scheduler, self.cache = n_jobs, scheduler, Cache(since) if use_cache else None
         self.record = Record() if use_record and not since else None
         self.results: dict[str, Tables | Failure] = {}
         self.units: dict[str, Unit] = {}  # all that were asked for, and all that those need
@@ -52,6 +60,8 @@ class Runner:
 
     def table(self, units: Sequence[tuple[dict[str, Any], Unit]], name: str, doing: str = "Computing") -> pd.DataFrame:
         """Stack one table of each unit, after its labels. A failed unit is one line, whose `status` says why."""
+        if not units:
+            return pd.DataFrame(columns=LABELS)
         self.run([unit for _, unit in units], doing)
         heads, bodies = [], []
         for labels, unit in units:
@@ -75,7 +85,7 @@ class Runner:
         return list(distinct.values())
 
     def _load(self, unit: Unit) -> bool:
-        if stored := (self.record and self.record.get(unit.key)) or self.cache.get(unit.key):
+        if stored := (self.record and self.record.get(unit.key)) or (self.cache and self.cache.get(unit.key)):
             self.results[unit.key] = stored.tables
         return stored is not None
 
@@ -88,7 +98,7 @@ class Runner:
         bar = {"unit": "unit", "file": screen, "leave": False, "mininterval": interval, "delay": 1, "smoothing": 0}
         for key, result, seconds in tqdm(finished, doing, len(jobs), **bar):
             self.results[key] = result
-            if not isinstance(result, Failure):
+            if self.cache and not isinstance(result, Failure):
                 unit = self.units[key]
                 self.cache.put(key, Stored({"kind": unit.kind, "labels": unit.labels, "seconds": seconds}, result))
                 self.n_computed += 1

@@ -102,7 +102,12 @@ class Record:
 
     def _slice(self, kind: str, name: str, key: str) -> pd.DataFrame:
         if (kind, name) not in self._files:
-            whole = pd.read_parquet(self.folder / kind / f"{name}.parquet")
+            content = (self.folder / (file := f"{kind}/{name}.parquet")).read_bytes()
+            if hashlib.sha256(content).hexdigest() != self.manifest["files_sha256"][file]:
+                raise UsageError(
+                    f"{self.folder / file} differs from its hash in the manifest; restore it, or use --fresh."
+                )
+            whole = pd.read_parquet(io.BytesIO(content))
             self._files[kind, name] = whole.drop(columns="unit"), whole.groupby("unit").indices
         whole, lines = self._files[kind, name]
         own = lines.get(key, [0, -1])
@@ -118,10 +123,19 @@ class Record:
                 files[units[key].about["kind"], name].append(table.assign(unit=key))
         for kind in {unit["kind"] for unit in self.manifest["units"].values()} - {kind for kind, _ in files}:
             shutil.rmtree(self.folder / kind)
+        hashes = {}
         for (kind, name), tables in files.items():
             whole = pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)
-            write_atomically(self.folder / kind / f"{name}.parquet", whole.to_parquet(index=False, compression="zstd"))
-        manifest = {"format_version": FORMAT_VERSION, "versions": library_versions(), **about, "units": listed}
+            content = whole.to_parquet(index=False, compression="zstd")
+            write_atomically(self.folder / kind / f"{name}.parquet", content)
+            hashes[f"{kind}/{name}.parquet"] = hashlib.sha256(content).hexdigest()
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "versions": library_versions(),
+            **about,
+            "files_sha256": hashes,
+            "units": listed,
+        }
         write_atomically(self.folder / "manifest.json", _one_entry_a_line(manifest).encode())
 
 

@@ -172,13 +172,26 @@ def heatmap(
     names, columns = levels(table, y), levels(table, x)
     labels = [plain(shown(name, y), min(20, page_width() * 0.5), 1) for name in names]
     heads = [plain(shown(name, x), 12, 1) for name in columns]
-    sizes = {"height": 1.15 * len(names) + widest(heads), "least_width": 3.2 * len(columns), "margin": widest(labels) + 1}
+    sizes = {
+        "height": 1.15 * len(names) + widest(heads),
+        "least_width": 3.2 * len(columns),
+        "margin": widest(labels) + 1,
+    }
     layout = Panels(table, panels, ax, share=(False, True), **sizes)
     colours = "Greys" if is_grey() else seaborn.color_palette("vlag_r" if diverging else "Blues", as_cmap=True)
     for axes, panel in layout:
-        cells = panel.pivot(index=y, columns=x, values=value).reindex(index=names, columns=columns).to_numpy(dtype=float)
+        cells = (
+            panel.pivot(index=y, columns=x, values=value).reindex(index=names, columns=columns).to_numpy(dtype=float)
+        )
         signed = diverging and not is_grey()
-        axes.pcolormesh(range(len(columns)), range(len(names)), cells if signed else np.abs(cells), cmap=colours, vmin=-signed, vmax=1)
+        axes.pcolormesh(
+            range(len(columns)),
+            range(len(names)),
+            cells if signed else np.abs(cells),
+            cmap=colours,
+            vmin=-signed,
+            vmax=1,
+        )
         for (row, column), cell in np.ndenumerate(cells):
             text = "–" if np.isnan(cell) else f"{cell:z.2f}".replace("0.", ".").replace("-", "−")
             ink = "white" if abs(cell) > 0.6 else "black"

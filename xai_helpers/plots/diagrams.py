@@ -1,5 +1,8 @@
 """Pictures of models: a tree, a Bayesian network, and shape functions."""
 
+from math import cos, sin
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -23,7 +26,11 @@ def tree(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     for line, node in enumerate(table.itertuples()):
         start = 1 + node.depth * indent
         if node.parent in place:
-            ink = {"color": look("revised").colour, "linewidth": 1.6, "zorder": 2} if node.on_path else {"color": "0.6", "linewidth": 0.6, "zorder": 1}
+            ink: dict[str, Any] = (
+                {"color": look("revised").colour, "linewidth": 1.6, "zorder": 2}
+                if node.on_path
+                else {"color": "0.6", "linewidth": 0.6, "zorder": 1}
+            )
             stem = start - indent + min(0.6, indent / 2)
             axes.plot([stem, stem, start], [place[node.parent], line, line], **ink)
         words = plain(f"{node.branch}: {node.name}" if node.parent in place else node.name, page_width() - start - 2, 1)
@@ -39,17 +46,21 @@ def network(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     nodes = [node for node in nodes if node != ""]
     layout = Panels(table, None, ax, height=max(14, 1.7 * len(nodes)))
     axes, angles = layout.axes[0], np.pi / 2 + np.linspace(0, 2 * np.pi, len(nodes), endpoint=False)
-    places = dict(zip(nodes, zip(np.cos(angles), np.sin(angles), strict=True), strict=True))
+    places = {node: (cos(angle), sin(angle)) for node, angle in zip(nodes, angles, strict=True)}
     marked = set(table.loc[table["marked"], "head"])
     boxes = {
-        node: axes.text(*places[node], plain(node, page_width() / 4.5, 2), ha="center", va="center", bbox=_box(node in marked))
+        node: axes.text(
+            *places[node], plain(node, page_width() / 4.5, 2), ha="center", va="center", bbox=_box(node in marked)
+        )
         for node in nodes
     }
     for tail, head in zip(table["tail"], table["head"], strict=True):
         if tail != "":
             colour = look("revised").colour if marked & {tail, head} else "0.55"
             ends = {"patchA": boxes[tail].get_bbox_patch(), "patchB": boxes[head].get_bbox_patch()}
-            axes.annotate("", places[head], places[tail], arrowprops={"arrowstyle": "-|>", "color": colour, **ends}, zorder=4)
+            axes.annotate(
+                "", places[head], places[tail], arrowprops={"arrowstyle": "-|>", "color": colour, **ends}, zorder=4
+            )
     axes.set(xlim=(-1.35, 1.35), ylim=(-1.2, 1.2))
     axes.set_axis_off()
     return layout.finish()
@@ -66,7 +77,9 @@ def shapes(table: pd.DataFrame, *, label: str = "Effect on the log-odds", ax: Ax
         for value, own in looks.items():
             rows = select(panel, by, value)
             if levels == [""]:
-                axes.step(rows["value"], rows["effect"], where="post", color=own.colour, linestyle=own.dashes if by else "-")
+                axes.step(
+                    rows["value"], rows["effect"], where="post", color=own.colour, linestyle=own.dashes if by else "-"
+                )
                 axes.xaxis.set_major_locator(MaxNLocator(3))
             else:
                 places = [levels.index(level) for level in rows["level"]]

@@ -84,7 +84,9 @@ class Panels:
     def __iter__(self) -> Any:
         return zip(self.axes, self.tables, strict=True)
 
-    def finish(self, xlabel: str = "", ylabel: str = "", legend: Sequence[tuple[str, Look]] = (), dashed: bool = False) -> Figure:
+    def finish(
+        self, xlabel: str = "", ylabel: str = "", legend: Sequence[tuple[str, Look]] = (), dashed: bool = False
+    ) -> Figure:
         alone = len(self.axes) == 1
         if xlabel:
             label = plain(xlabel, self.width if alone else page_width() - 2)

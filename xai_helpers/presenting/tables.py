@@ -45,8 +45,27 @@ def readable(table: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
     """Return the table as text, with titles for code names, and `estimate, low, high` in one column."""
     if {"estimate", "low", "high"} <= set(table):
         table = table.assign(estimate=with_intervals(table, digits)).drop(columns=["low", "high"])
-    text = {heading(name): [_cell(value, str(name), digits) for value in column] for name, column in table.items()}
+    from_values = table.attrs.get("columns_from_values", ())
+    text = {
+        heading(name, name in from_values): [_cell(value, str(name), digits) for value in column]
+        for name, column in table.items()
+    }
     return pd.DataFrame(text, dtype=object)
+
+
+def wide(
+    table: pd.DataFrame, index: str | list[str], columns: str, values: str = "estimate", digits: int = 2
+) -> pd.DataFrame:
+    """Give each value of `columns` a column, in order of appearance. Numbers are averaged; intervals stay."""
+    keys = [index] if isinstance(index, str) else index
+    if values == "estimate" and "low" in table:
+        table = table.assign(estimate=with_intervals(table, digits))
+    cells = table.groupby([*keys, columns], sort=False)[values]
+    spread = (cells.mean() if pd.api.types.is_numeric_dtype(table[values]) else cells.first()).unstack()
+    spread = spread.reindex(columns=table[columns].unique()).rename_axis(columns=None).reset_index()
+    result = table[keys].drop_duplicates().merge(spread)
+    result.attrs["columns_from_values"] = table[columns].unique().tolist()
+    return result
 
 
 def with_intervals(table: pd.DataFrame, digits: int = 2) -> list[str]:

@@ -1,0 +1,3 @@
+from xai_helpers.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Both studies on a user's own table."""

@@ -1,0 +1,1 @@
+"""The commands of `xai-study`, one module each, and what they share."""

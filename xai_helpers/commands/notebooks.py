@@ -1,0 +1,63 @@
+"""Find notebooks, read their parameters, and execute them."""
+
+import json
+import logging
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from xai_helpers import errors
+from xai_helpers.errors import UsageError, check_name
+from xai_helpers.paths import NOTEBOOKS
+
+COPY_MARK = ".xai-study"  # in a folder made by `init`
+FINDINGS_LAST = ("12_claims", "00_overview")
+
+
+def all_notebooks() -> dict[str, Path]:
+    """Return the notebooks of the copy in the working directory, if it is one, or else the project's."""
+    folder = Path.cwd() if Path(COPY_MARK).exists() else NOTEBOOKS
+    return {path.stem: path for path in sorted(folder.glob("[0-9][0-9]_*.ipynb"))}
+
+
+def find(wanted: str) -> Path:
+    """Return the notebook with this number, name or path."""
+    if wanted.endswith(".ipynb") and Path(wanted).is_file():
+        return Path(wanted).absolute()
+    notebooks = all_notebooks()
+    by_spelling = {spelling: path for name, path in notebooks.items() for spelling in (name[:2], name[3:], name)}
+    name = wanted.zfill(2) if wanted.isdigit() else wanted.removesuffix(".ipynb")
+    return by_spelling.get(name) or notebooks[check_name("notebook", wanted, notebooks)]
+
+
+def declared_parameters(path: Path) -> list[str]:
+    from xai_helpers.notebook import assigned_names
+
+    cells = json.loads(path.read_text("utf-8"))["cells"]
+    return assigned_names("".join(cell["source"]) for cell in cells if "parameters" in cell["metadata"].get("tags", ()))
+
+
+def execute(path: Path, out: Path, parameters: Mapping[str, Any]) -> None:
+    """Run a notebook through papermill, in the working directory, so that a user's relative paths hold."""
+    import papermill
+
+    out.parent.mkdir(parents=True, exist_ok=True)
+    os.environ["XAI_TERMINAL"] = "1"
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    kernel = {
+        "kernel_name": "python3",
+        "extra_arguments": ["--IPKernelApp.capture_fd_output=False", "--log-level=ERROR"],
+    }
+    try:
+        papermill.execute_notebook(
+            path, out, dict(parameters), progress_bar=False, request_save_on_cell_execute=False, **kernel
+        )
+    except papermill.PapermillExecutionError as error:
+        if hasattr(errors, error.ename):
+            raise UsageError(error.evalue) from error
+        raise UsageError(
+            f"{path.stem} stopped with {error.ename}: {error.evalue}. The details are in {out}."
+        ) from error
+    except RuntimeError as error:  # the kernel died
+        raise UsageError(f"{path.stem} stopped: {error}. If memory ran out, run again with fewer --jobs.") from error

@@ -1,0 +1,128 @@
+"""What a notebook holds in `study`: its experiments, and the way its results are shown and saved."""
+
+import ast
+import base64
+import io
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from xai_helpers.design import Design
+from xai_helpers.errors import check_name
+from xai_helpers.experiments.store import library_versions, write_atomically
+from xai_helpers.parameters import PARAMETERS
+from xai_helpers.presenting.figures import Recipe
+from xai_helpers.presenting.prose import literal, named, say
+from xai_helpers.presenting.tables import from_csv, readable, save_table, to_csv, to_html
+
+SCREEN_PIXELS = 760
+NOTHING = "*Skipped: these parameters leave out what this {} needs.*"
+
+
+def begin(name: str, namespace: Mapping[str, Any]) -> "Study":
+    """Check the parameters among a notebook's variables, and return its study."""
+    cells = list(namespace.get("In", ()))
+    for place, cell in enumerate(cells):
+        if cell.startswith("# Parameters\n"):  # papermill's cell, which accepts any name
+            declared = [one for one in assigned_names(cells[:place]) if one in PARAMETERS]
+            for given in assigned_names([cell]):
+                check_name(f"parameter of {name}:", given, declared)
+    return Study(name, {one: namespace[one] for one in PARAMETERS if one in namespace})
+
+
+def assigned_names(cells: Iterable[str]) -> list[str]:
+    statements = (statement for cell in cells for statement in ast.parse(cell).body)
+    return [t.id for s in statements if isinstance(s, ast.Assign) for t in s.targets if isinstance(t, ast.Name)]
+
+
+class Study(Design):
+    """Everything shown is also saved below `output_dir`, if there is one."""
+
+    def __init__(self, name: str, given: Mapping[str, Any]) -> None:
+        super().__init__(given)
+        self.name = name
+        self.files: list[str] = []
+
+    def figure(self, name: str, caption: str, plot: Any, table: pd.DataFrame, **options: Any) -> None:
+        """Draw `plot(table, **options)`, and save it as PDF, SVG and PNG beside its CSV."""
+        from IPython.display import display
+
+        if table.empty:
+            return say(NOTHING.format("figure"))
+        recipe = Recipe.of(plot, table, caption, self.name, **options)
+        stem = self.output_dir and self._stem(name)
+        png = (recipe.save(stem, self.style) if stem else recipe.draw(self.style, ["png"]))["png"]
+        picture = {"image/png": base64.b64encode(_fewer_colours(png)).decode(), "text/plain": caption}
+        display(picture, metadata={"image/png": {"width": SCREEN_PIXELS}}, raw=True)
+        say(f"*{caption}*")
+
+    def table(self, name: str, table: pd.DataFrame, digits: int = 2) -> None:
+        """Show a table, and save it as CSV and LaTeX."""
+        if self.output_dir and not table.empty:
+            save_table(table, self._stem(f"table_{name}"), digits)
+        show(table, digits)
+
+    def _stem(self, name: str) -> Path:
+        self.files.append(f"{self.name[:2]}_{name}")
+        return self.output_dir / "figures" / self.files[-1]
+
+    def result(self, name: str, table: pd.DataFrame) -> None:
+        """Save a summary as `results/NAME.csv`."""
+        if self.output_dir:
+            write_atomically(self.output_dir / "results" / f"{name}.csv", to_csv(table))
+
+    def shared_result(self, name: str, table: pd.DataFrame, keys: list[str]) -> None:
+        """Save this notebook's lines of a summary to which other notebooks add theirs."""
+        if not self.output_dir:
+            return
+        folder, merged = self.output_dir / "results" / "runs", None
+        write_atomically(folder / f"{name}.{self.name[:2]}.csv", to_csv(table))
+        # Another notebook may add its lines meanwhile, so merge until nothing has changed.
+        while (parts := [path.read_bytes() for path in sorted(folder.glob(f"{name}.*.csv"))]) != merged:
+            merged = parts
+            self.result(name, pd.concat(from_csv(part, keys) for part in parts).drop_duplicates(keys))
+
+    def finish(self) -> None:
+        """Say what was left out and what failed, and note which units the notebook rests on."""
+        for name, reason in self.left_out.items():
+            say(f"**Left out: {named(name)}.** {literal(reason)}")
+        failures = [{"kind": unit.kind, **unit.labels, "reason": why} for unit, why in self.runner.failures.items()]
+        if failures:
+            say(f"**{len(failures)} units of work failed.** They are missing from the means above.")
+            show(pd.DataFrame(failures).filter(["kind", "dataset", "model", "explainer", "reason"]).drop_duplicates())
+        if self.output_dir:
+            parameters = {name: value for name, value in self.given.items() if value is not None}
+            run: dict[str, Any] = {
+                "parameters": parameters,
+                "versions": library_versions(),
+                "left_out": self.left_out,
+                "files": self.files,
+            }
+            run |= {"failures": failures, "computed": self.runner.n_computed, "units": sorted(self.runner.units)}
+            write_atomically(
+                self.output_dir / "results" / "runs" / f"{self.name}.json", json.dumps(run, default=str).encode()
+            )
+
+
+def show(table: pd.DataFrame, digits: int = 2) -> None:
+    """Show a table with titles in place of code names."""
+    from IPython.display import display
+
+    if table.empty:
+        return say(NOTHING.format("table"))
+    text = readable(table, digits)
+    display({"text/html": to_html(text), "text/plain": text.to_string(index=False)}, raw=True)
+
+
+def _fewer_colours(png: bytes) -> bytes:
+    """A third of the size, which keeps the notebooks quick to open."""
+    from PIL import Image
+
+    picture = (
+        Image.open(io.BytesIO(png)).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    )
+    picture.save(buffer := io.BytesIO(), "png")
+    return buffer.getvalue()
