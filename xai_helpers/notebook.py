@@ -87,6 +87,7 @@ class Study(Design):
 
     def finish(self) -> None:
         """Say what was left out and what failed, and note which units the notebook rests on."""
+        self.runner.close()
         for name, reason in self.left_out.items():
             say(f"**Left out: {named(name)}.** {literal(reason)}")
         failures = [{"kind": unit.kind, **unit.labels, "reason": why} for unit, why in self.runner.failures.items()]

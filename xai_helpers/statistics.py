@@ -24,7 +24,7 @@ class Interval(NamedTuple):
     n: int = 0
 
     def __format__(self, spec: str) -> str:
-        estimate, low, high = (format(value, f"z{spec or '.2f'}") for value in self[:3])
+        estimate, low, high = (format(value, (spec or ".2f").replace(".", "z.")) for value in self[:3])
         return estimate if np.isnan(self.low) else f"{estimate} [{low}, {high}]"
 
 

@@ -19,9 +19,7 @@ class Evidence:
     """One view of the results. A table or column that it lacks gives no values, and so no verdict."""
 
     cells: pd.DataFrame = field(default_factory=pd.DataFrame)  # study one, per data set, model and explainer
-    cuts: pd.DataFrame = field(
-        default_factory=pd.DataFrame
-    )  # whether the lowest cut is the best, where the cut matters
+    cuts: pd.DataFrame = field(default_factory=pd.DataFrame)  # whether the lowest is the best, where it matters
     imitators: pd.DataFrame = field(default_factory=pd.DataFrame)  # study two, per data set, split and method
     alphas: pd.DataFrame = field(default_factory=pd.DataFrame)
     ranks: pd.DataFrame = field(default_factory=pd.DataFrame)  # of features, by importance

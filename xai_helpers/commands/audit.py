@@ -6,6 +6,7 @@ from dataclasses import fields
 from xai_helpers.commands.notebooks import execute
 from xai_helpers.data.files import check_file
 from xai_helpers.data.own import Options, prepare
+from xai_helpers.experiments.shared_pool import share_pool
 from xai_helpers.parameters import resolve
 from xai_helpers.paths import NOTEBOOKS
 
@@ -20,6 +21,7 @@ def main(given: Namespace) -> None:
     resolve(parameters)
     if given.file.stat().st_size < CHECKED_FIRST_BYTES and given.file.suffix.lower() != ".xlsx":
         prepare(given.file, given.target, Options.of(options))
+    share_pool(given.jobs)
     print(f"Auditing {given.file} ...", flush=True)
     execute(NOTEBOOKS / "13_your_data.ipynb", given.out / "notebooks" / "13_your_data.ipynb", parameters)
     print(f"Wrote {given.out / 'report.html'} and {given.out / 'scores.csv'}")

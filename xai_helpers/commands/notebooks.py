@@ -47,6 +47,7 @@ def execute(path: Path, out: Path, parameters: Mapping[str, Any]) -> None:
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
     kernel = {
         "kernel_name": "python3",
+        "shutdown_kernel": "immediate",
         "extra_arguments": ["--IPKernelApp.capture_fd_output=False", "--log-level=ERROR"],
     }
     try:

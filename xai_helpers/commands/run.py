@@ -15,6 +15,7 @@ from joblib import effective_n_jobs
 from xai_helpers.commands.notebooks import FINDINGS_LAST, all_notebooks, declared_parameters, execute, find
 from xai_helpers.design import Design, is_binary
 from xai_helpers.errors import UsageError, check_name
+from xai_helpers.experiments.shared_pool import share_pool
 from xai_helpers.experiments.store import write_atomically
 from xai_helpers.experiments.workers import connect
 from xai_helpers.parameters import PARAMETERS, check_folder, is_as_recorded, read_yaml
@@ -61,11 +62,13 @@ def main(given: Namespace) -> None:
     tasks = plan(given)
     if given.fresh or any(task.parameters.get("fresh") for task in tasks):
         os.environ["XAI_FRESH_SINCE"] = str(time.time())
+    n_jobs = effective_n_jobs(tasks[0].parameters.get("n_jobs", 1))
+    share_pool(n_jobs)
     # A notebook with work to do gets every worker. Those that only read and draw run side by side.
     stored = [task for task in tasks if task.is_stored and not given.record]
     for task in (task for task in tasks if task not in stored):
         task.run()
-    pool = ThreadPoolExecutor(min(effective_n_jobs(tasks[0].parameters.get("n_jobs", 1)), MOST_AT_ONCE))
+    pool = ThreadPoolExecutor(min(n_jobs, MOST_AT_ONCE))
     try:
         list(pool.map(Task.run, stored))
     finally:

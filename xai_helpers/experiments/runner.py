@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ from tqdm import tqdm
 
 from xai_helpers.data.table import Source
 from xai_helpers.errors import UsageError
+from xai_helpers.experiments.shared_pool import POOL_VARIABLE, run_on_shared_pool
 from xai_helpers.experiments.store import Cache, Record, Stored
 from xai_helpers.experiments.unit import Failure, Tables, Unit
-from xai_helpers.experiments.workers import Job, run_locally, run_on_cluster
+from xai_helpers.experiments.workers import Done, Job, run_locally, run_on_cluster, stop_local_workers
 
 LABELS = ["dataset", "seed", "method", "black_box", "learner", "labels", "status"]  # of a table with no lines
 
@@ -34,7 +35,7 @@ class Runner:
         self.record = Record() if use_record and not since else None
         self.results: dict[str, Tables | Failure] = {}
         self.units: dict[str, Unit] = {}  # all that were asked for, and all that those need
-        self.n_computed = 0
+        self.n_computed, self.has_own_workers = 0, False
 
     def run(self, units: Iterable[Unit], doing: str = "Computing") -> None:
         """Make every unit's result, or its failure, available as `runner[unit]`."""
@@ -91,18 +92,31 @@ class Runner:
 
     def _compute(self, units: list[Unit], doing: str) -> None:
         jobs = [Job(u.key, u.address, {name: self._resolved(v) for name, v in u.arguments.items()}) for u in units]
-        finished = run_on_cluster(jobs, self.scheduler) if self.scheduler else run_locally(jobs, self.n_jobs)
         # Under the command line, the bar goes to the terminal instead of into the notebook.
         screen = sys.__stderr__ if os.environ.get("XAI_TERMINAL") else sys.stderr
         interval = 0.5 if screen and screen.isatty() else 5
         bar = {"unit": "unit", "file": screen, "leave": False, "mininterval": interval, "delay": 1, "smoothing": 0}
-        for key, result, seconds in tqdm(finished, doing, len(jobs), **bar):
+        for key, result, seconds in tqdm(self._start(jobs), doing, len(jobs), **bar):
             self.results[key] = result
             if self.cache and not isinstance(result, Failure):
                 unit = self.units[key]
                 self.cache.put(key, Stored({"kind": unit.kind, "labels": unit.labels, "seconds": seconds}, result))
                 self.n_computed += 1
                 self._load(unit)  # as a later run will see it
+
+    def _start(self, jobs: list[Job]) -> Iterator[Done]:
+        if self.scheduler:
+            return run_on_cluster(jobs, self.scheduler)
+        if self.n_jobs != 1 and POOL_VARIABLE in os.environ:
+            return run_on_shared_pool(jobs)
+        self.has_own_workers |= self.n_jobs != 1 and len(jobs) > 1
+        return run_locally(jobs, self.n_jobs if self.has_own_workers else 1)
+
+    def close(self) -> None:
+        """Let idle workers go: they would hold their memory, and delay the end of a notebook's kernel."""
+        if self.has_own_workers:
+            stop_local_workers()
+            self.has_own_workers = False
 
     def _resolved(self, value: Any) -> Any:
         if isinstance(value, list):

@@ -42,8 +42,15 @@ def run_locally(jobs: list[Job], n_jobs: int) -> Iterator[Done]:
     from joblib import Parallel, delayed, parallel_config
 
     with parallel_config("loky", inner_max_num_threads=1):
-        pool = Parallel(n_jobs if len(jobs) > 1 else 1, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+        pool = Parallel(n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
     yield from pool(delayed(execute)(job) for job in jobs)
+
+
+def stop_local_workers() -> None:
+    from joblib.externals.loky import get_reusable_executor
+
+    pool = get_reusable_executor(reuse=True)
+    getattr(pool, "terminate", pool.shutdown)()  # joblib's own kind of pool also removes its scratch folder
 
 
 def connect(address: str) -> Any:

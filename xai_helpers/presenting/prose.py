@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from xai_helpers.explainers.registry import CONTROLS
 from xai_helpers.naming import title
 
 
@@ -31,11 +32,15 @@ def named(names: object) -> str:
     return " and ".join(filter(None, [", ".join(titles[:-1]), *titles[-1:]])) or "none"
 
 
-def where(table: pd.DataFrame, **conditions: Any) -> pd.DataFrame:
+def where(table: pd.DataFrame, /, **conditions: Any) -> pd.DataFrame:
     """Return the lines whose columns have these values; a list means any of them."""
     for column, wanted in conditions.items():
         table = table[table[column].isin(wanted if isinstance(wanted, list | tuple) else [wanted])]
     return table
+
+
+def without_controls(table: pd.DataFrame) -> pd.DataFrame:
+    return table[~table["explainer"].isin(CONTROLS)]
 
 
 def mean(table: pd.DataFrame, column: str, **conditions: Any) -> float:
