@@ -28,7 +28,7 @@ DATA_SETS = {
     },
 }
 EXPLAINED_ROWS = {"full": 100, "quick": 6}
-LORE_ROWS = {"full": (None, 500), "quick": (40, 40)}  # in the first split, and in later ones; None is all
+LORE_ROWS = {"full": (None, 250), "quick": (40, 40)}  # in the first split, and in later ones; None is all
 SAMPLE_REPEATS = 2
 
 

@@ -121,9 +121,11 @@ PARAMETERS = {
     "alphas": _always(_list_of(lambda value: check_count("each of alphas", value)), (2, 5, 10, 25, 95)),
     "light_ga2m": Parameter(_flag, True, False),
     "reading": _always(_reading, {}, only_shows=True),
-    "sample_rows": Parameter(check_count, 6, 20),
-    "black_boxes": _always(
-        _list_of(lambda name: BLACK_BOXES[check_name("black box", name, BLACK_BOXES)]), tuple(BLACK_BOXES)
+    "sample_rows": Parameter(check_count, 3, 20),
+    "black_boxes": Parameter(
+        _list_of(lambda name: BLACK_BOXES[check_name("black box", name, BLACK_BOXES)]),
+        ("forest", "shallow_forest"),
+        tuple(BLACK_BOXES),
     ),
     "learning_rows": Parameter(lambda name, value: check_count(name, value, least=100), 200, 2000),
     "margin": _always(check_share, 0.02, only_shows=True),

@@ -69,14 +69,14 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 def _read_workbook(path: Path, target: str, sheet: str | None) -> pd.DataFrame:
     with pd.ExcelFile(path, engine="openpyxl") as book:
-        tops = {name: book.parse(name, header=None, nrows=HEADER_WITHIN) for name in book.sheet_names}
+        tops = {name: pd.read_excel(book, name, header=None, nrows=HEADER_WITHIN) for name in book.sheet_names}
         holding = [name for name, top in tops.items() if key(target) in map(key, top.to_numpy().ravel())]
         if sheet is None and len(holding) > 1:
             raise UsageError(
                 f"The sheets {', '.join(map(repr, holding))} all have the target; choose one with --sheet."
             )
         chosen = check_name("sheet", sheet, tops) if sheet else next(iter(holding or tops))
-        cells = book.parse(chosen, header=None, dtype=object, keep_default_na=False)
+        cells = pd.read_excel(book, chosen, header=None, dtype=object, keep_default_na=False)
     header = _header_line(cells.head(HEADER_WITHIN).to_numpy().tolist(), target)
     return cells.iloc[header + 1 :].set_axis(cells.iloc[header].tolist(), axis=1)
 

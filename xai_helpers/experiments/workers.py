@@ -54,7 +54,7 @@ def stop_local_workers() -> None:
 
 
 def connect(address: str) -> Any:
-    """Return a client of the scheduler, once it has a worker."""
+    """Return a client of the scheduler. Its workers may come later, as they do from a batch queue."""
     try:
         from distributed import Client
     except ImportError as error:
@@ -74,7 +74,7 @@ def run_on_cluster(jobs: list[Job], address: str) -> Iterator[Done]:
 
     with connect(address) as client:
         futures = {client.submit(_execute_same_code, job, _code_of(job), pure=False): job.key for job in jobs}
-        for future in as_completed(futures):
+        for future in as_completed(futures, loop=client.loop):
             try:
                 yield future.result()
             except KilledWorker:

@@ -23,12 +23,15 @@ class Evolution:
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """Return each row's fit individuals, the row itself first, and their labels.
 
+        An individual is fit if it has the label that its population seeks. Those of every generation count: by
+        the last, all have crowded at the one nearest boundary, and a tree would miss the rule's other conditions.
         The rows evolve side by side, so that the black box is called once per generation.
         """
         streams, own = [np.random.default_rng(seed) for seed in seeds], self.label(rows)
         people = np.tile(rows[:, None, None, :], (1, 2, size, 1))
         labels = np.tile(own[:, None, None], (1, 2, size))
         seeks_same = np.array([[True], [False]])
+        kept = [[(rows[[row]], own[[row]])] for row in range(len(rows))]
         for _ in range(generations):
             changed = np.empty(labels.shape, dtype=bool)
             for row, rng in enumerate(streams):
@@ -38,11 +41,9 @@ class Evolution:
                 people[row] = self._mutate(_cross_over(parents, rng), rng)
                 changed[row] = (people[row] != parents).any(axis=-1)
             labels[changed] = self._label_each_once(people[changed])
-        fit = (labels == own[:, None, None]) == seeks_same
-        return [
-            (np.vstack([rows[row], people[row][fit[row]]]), np.append(own[row], labels[row][fit[row]]))
-            for row in range(len(rows))
-        ]
+            for row, is_new_and_fit in enumerate(changed & ((labels == own[:, None, None]) == seeks_same)):
+                kept[row].append((people[row][is_new_and_fit], labels[row][is_new_and_fit]))
+        return [(np.vstack([p for p, _ in found]), np.concatenate([c for _, c in found])) for found in kept]
 
     def fitness(self, x: np.ndarray, people: np.ndarray, has_wanted_label: np.ndarray) -> np.ndarray:
         """Half for the wanted label and half for closeness, which a copy of x does not get."""

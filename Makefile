@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: study test setup lint record lock
+
+study: setup  # more options: make study ARGS="--profile full"
+	$(BIN)/xai-study run $(ARGS)
+
+test: setup
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+setup: .venv/ready
+
+.venv/ready: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps -r requirements.txt
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-build-isolation --no-deps -e .
+	$(BIN)/python -m compileall -qq -j 0 .venv/lib || true  # some packages ship files that are not meant to compile
+	touch $@
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+record: setup
+	$(BIN)/xai-study run --record $(ARGS)
+
+lock:  # needs uv
+	uv pip compile pyproject.toml --all-extras --universal --fork-strategy fewest --python-version 3.11 \
+		--no-header --no-annotate -o requirements.txt

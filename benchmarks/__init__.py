@@ -1,0 +1,1 @@
+"""Speed beside the reference implementations. Run one with `python -m benchmarks NAME`."""

@@ -1,0 +1,14 @@
+import argparse
+from importlib import import_module
+
+from threadpoolctl import threadpool_limits
+
+NAMES = ("acv", "linda", "ripper", "lore", "glocalx", "scaling", "audit", "study")
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks")
+parser.add_argument("names", nargs="+", choices=NAMES)
+for name in parser.parse_args().names:
+    module = import_module(f"benchmarks.{name}")
+    with threadpool_limits(1):
+        table = module.run()
+    print(f"\n{name}\n{table.to_string(index=False, float_format='{:.4g}'.format)}", flush=True)

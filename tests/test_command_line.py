@@ -1,0 +1,67 @@
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, python
+
+from xai_helpers.cli import main, parser
+from xai_helpers.commands.run import plan
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run -p n_row 3", "Did you mean 'n_rows'"),
+        ("run -p datasets [diabets]", "Did you mean 'diabetes'"),
+        ("run -p models tre", "Did you mean 'tree'"),
+        ("run -p explainers [lime,shapp]", "Did you mean 'shap'"),
+        ("run -p explainers nowhere:f", "Cannot load the explainer"),
+        ("run -p protocol revized", "Did you mean 'revised'"),
+        ("run -p n_rows 0", "at least 1"),
+        ("run -p n_rows many", "whole number"),
+        ("run -p datasets [a,", "not valid YAML"),
+        ("run -p datasets []", "is empty"),
+        ("run -p datasets mine.csv", "needs its target"),
+        ("run --profile ful", "Did you mean 'full'"),
+        ("run --jobs 0", "at least 1"),
+        ("run fidelity_result", "Did you mean '05_fidelity_results'"),
+        ("run 1 -p explainers lime", "does not apply"),
+        ("run 5 -p datasets housing -p explainers linda_bn", "classifiers only"),
+        ("run 5 -p datasets housing -p models logistic", "None of these models"),
+        ("run 8 -p datasets housing", "not binary"),
+        ("run --record -p seed 1", "--record"),
+        ("audit absent.csv --target y", "no file"),
+        ("audit absent.csv", "--target"),
+        ("figures --style slide", "Did you mean 'slides'"),
+    ],
+)
+def test_a_mistake_is_one_line_before_any_work(cache, capsys, arguments, message):
+    assert main(arguments.split()) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not list(Path().iterdir())
+
+
+def test_a_run_cannot_overwrite_the_checkout(capsys):
+    assert main(["run", "1", "--out", str(ROOT)]) == 2
+    assert "overwrite" in capsys.readouterr().err
+
+
+def test_in_a_whole_run_study_two_takes_the_binary_sets(cache):
+    tasks = {
+        task.path.stem[:2]: task for task in plan(parser().parse_args(["run", "-p", "datasets", "[iris, housing]"]))
+    }
+    assert tasks["05"].parameters["datasets"] == ["iris", "housing"]
+    assert tasks["08"].parameters["datasets"] == ["iris"]
+
+
+def test_init_makes_a_copy_that_run_then_uses_and_never_overwrites(cache, tmp_path, monkeypatch):
+    assert main(["init", "mine"]) == 0
+    assert main(["init", "mine"]) == 2
+    monkeypatch.chdir("mine")
+    assert plan(parser().parse_args(["run", "5"]))[0].path == tmp_path / "mine" / "05_fidelity_results.ipynb"
+
+
+def test_importing_and_help_load_no_heavy_library():
+    done = python("-c", "import sys, xai_helpers.cli; xai_helpers.cli.parser().format_help(); print(*sys.modules)")
+    assert "xai_helpers.cli" in done.stdout.split()
+    assert not {"numpy", "pandas", "sklearn", "matplotlib"} & set(done.stdout.split())

@@ -1,0 +1,85 @@
+import hashlib
+import json
+import re
+import shutil
+from pathlib import Path
+
+import nbformat
+import pandas as pd
+import pytest
+from conftest import ROOT, made_up_table, python
+
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+NBVAL = ["-m", "pytest", "--nbval", "--nbval-current-env", "-q", "-p", "no:cacheprovider", "-p", "no:xdist"]
+
+
+def test_the_quick_profile_runs_from_an_empty_cache(cache, tmp_path):
+    done = python("-m", "xai_helpers", "run", "--jobs", 2, XAI_DATA_DIR="")
+    assert done.returncode == 0, done.stderr
+    results = tmp_path / "output" / "results"
+    runs = [json.loads(path.read_text()) for path in (results / "runs").glob("*.json")]
+    assert len(runs) == len(list((tmp_path / "output" / "notebooks").iterdir())) == 14
+    assert not any(run["failures"] for run in runs)
+    fidelity = pd.read_csv(results / "fidelity.csv").groupby("explainer").tau.mean()
+    assert min(fidelity["lime"], fidelity["shap"]) > fidelity["random"] + 0.2
+    surrogates = pd.read_csv(results / "surrogates.csv")
+    assert len(surrogates) == len(surrogates.dropna(subset="fidelity").drop_duplicates(["dataset", "method"])) == 10
+    assert {"paper", "section", "claim", "verdict", "evidence"} <= set(pd.read_csv(results / "claims.csv"))
+
+
+def test_own_data_and_explainers_reach_every_table_in_parallel(cache, tmp_path):
+    made_up_table().to_csv("pay & <b>.csv", index=False)
+    Path("mine.py").write_text("def offsets(model, X_train, X): return X - X_train.mean(0)\ndef broken(a, b, c): 1 / 0")
+    given = [
+        "-p",
+        "datasets",
+        "pay & <b>.csv:income",
+        "-p",
+        "explainers",
+        "[mine:offsets, mine:broken, acv]",
+        "-p",
+        "models",
+        "linear",
+    ]
+    done = python("-m", "xai_helpers", "run", 5, 6, 0, *given, "-p", "protocol", "revised", "--jobs", 2)
+    assert done.returncode == 0, done.stderr
+    assert "broken failed on pay & <b>: ZeroDivisionError" in done.stdout
+    for name in ("05_overall", "05_table_regression", "05_table_wilcoxon_by_dataset", "06_table_strengths_1"):
+        assert "offsets" in (tmp_path / "output" / "figures" / f"{name}.csv").read_text()
+
+
+def test_plain_papermill_refuses_an_unknown_parameter(cache):
+    done = python("-m", "papermill", NOTEBOOKS[5], "out.ipynb", "-p", "n_row", 3)
+    assert done.returncode
+    assert "Did you mean 'n_rows'" in done.stderr
+    assert not cache.exists()
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_the_committed_outputs_are_what_the_record_gives(cache, path):
+    done = python(*NBVAL, path, XAI_DATA_DIR="")
+    assert done.returncode == 0, done.stdout[-3000:]
+    assert not list(cache.glob("units/*/*")), "the record lacks units; run `make record`"
+
+
+def test_nbval_fails_when_a_recorded_number_changes(cache, tmp_path):
+    record, file = shutil.copytree(ROOT / "data" / "results", tmp_path / "record"), "black_box/summary.parquet"
+    pd.read_parquet(record / file).eval("training_score = training_score - 0.01").to_parquet(record / file)
+    manifest = json.loads((record / "manifest.json").read_text())
+    manifest["files_sha256"][file] = hashlib.sha256((record / file).read_bytes()).hexdigest()
+    (record / "manifest.json").write_text(json.dumps(manifest))
+    done = python(*NBVAL, NOTEBOOKS[7], XAI_RECORD_DIR=record)
+    assert "Cell outputs differ" in done.stdout
+    assert "1 failed" in done.stdout
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_committed_notebook_is_a_clean_narrative(path):
+    cells = nbformat.read(path, 4).cells
+    outputs = [output for cell in cells for output in cell.get("outputs", ())]
+    assert outputs
+    assert not [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"]
+    assert cells[0].source.startswith("# ")
+    assert any("## Answer" in cell.source for cell in cells)
+    for link in re.findall(r"\]\(([\w./]+)\)", path.read_text("utf-8")):
+        assert (path.parent / link).exists()

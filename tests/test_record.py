@@ -1,0 +1,65 @@
+"""The record cannot drift from the code: a sample of its units is computed again from nothing."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT
+
+from xai_helpers import UsageError, read_units
+from xai_helpers.design import Design
+from xai_helpers.experiments.store import Record
+
+
+def study_one(design):
+    return design.grid.but(models=[model for model in design.models if model.name != "logistic"]).scores(
+        ["paper", "shapley"]
+    )
+
+
+def study_two(design):
+    return design.contest("two").scores(["ripper", "glocalx", "ga2m", "maple", "majority"])
+
+
+def distillation(design):
+    return design.classroom().scores()
+
+
+@pytest.mark.parametrize(
+    ("experiment", "given"),
+    [
+        (study_one, {"datasets": "iris"}),
+        (study_two, {"datasets": "german", "n_splits": 1}),
+        (distillation, {"datasets": "heart", "n_splits": 1, "black_boxes": "shallow_forest"}),
+    ],
+)
+def test_recorded_units_are_what_the_code_computes(cache, experiment, given):
+    recorded, fresh = (Design(given | {"n_jobs": 1, "fresh": fresh}) for fresh in (False, True))
+    expected, found = experiment(recorded), experiment(fresh)
+    assert recorded.runner.n_computed == 0 < fresh.runner.n_computed
+    pd.testing.assert_frame_equal(found, expected, atol=1e-6)
+
+
+def test_the_record_holds_both_protocols_of_all_126_experiments():
+    fidelity = pd.read_csv(ROOT / "data" / "results" / "fidelity.csv")
+    done = fidelity.query("status == 'ok' and explainer not in ['random', 'all_features']")
+    assert done.groupby("protocol").size().to_dict() == {"published": 126, "revised": 126}
+    assert done.query("explainer == 'lime'").groupby("protocol").rows.sum().tolist() == [3278, 3278]
+
+
+def test_a_damaged_record_is_refused(tmp_path):
+    record = shutil.copytree(ROOT / "data" / "results", tmp_path / "record")
+    manifest = Record(record).manifest
+    key = next(key for key, unit in manifest["units"].items() if unit["kind"] == "profile")
+    with (record / "profile" / "summary.parquet").open("ab") as file:
+        file.write(b" ")
+    with pytest.raises(UsageError, match="differs from its hash"):
+        Record(record).get(key)
+
+
+@pytest.mark.parametrize("place", ["cache", "record"])
+def test_results_stored_in_format_1_open(place):
+    rows = read_units("truths", "rows", ROOT / "tests" / "fixtures" / "format_1" / place)
+    assert rows[["dataset", "model", "row"]].to_numpy().tolist() == [["iris", "logistic", 0], ["iris", "logistic", 1]]
+    assert np.stack(rows.weights).shape == (2, 4)

@@ -1,0 +1,106 @@
+import random
+from itertools import product
+from math import inf
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from wittgenstein.catnap import CatNap
+
+from xai_helpers import GLocalX, Lore, Ripper, load_dataset
+from xai_helpers.surrogates.merging import Judge, cut, join
+from xai_helpers.surrogates.rules import Rule
+
+rng = np.random.default_rng(0)
+TABLE = pd.DataFrame(
+    {"age": rng.integers(18, 80, 600), "job": pd.Categorical(rng.choice(list("abc"), 600)), "noise": rng.random(600)}
+)
+POINTS = np.array(list(product(np.arange(-1, 6) + 0.5, repeat=3)))
+
+
+class Planted:
+    calls = 0
+
+    def predict(self, X):
+        self.calls += 1
+        return np.where((X["age"] > 50) & (X["job"] == "b"), "yes", "no")
+
+
+def random_rule(label):
+    ends = [-inf, 0, 1, 2, 3, 4, inf]
+    columns = rng.choice(3, rng.integers(1, 4), replace=False)
+    return Rule.of([(column, *np.sort(rng.choice(ends, 2, replace=False))) for column in columns], label)
+
+
+def test_cut_is_set_difference_and_keeps_the_label():
+    for _ in range(300):
+        rule, dominant = random_rule(1), random_rule(0)
+        pieces = cut(rule, dominant)
+        times_covered = sum((piece.covers(POINTS) for piece in pieces), np.zeros(len(POINTS), dtype=int))
+        assert (times_covered == (rule.covers(POINTS) & ~dominant.covers(POINTS))).all()
+        assert all(piece.label == 1 for piece in pieces)
+
+
+def test_join_is_the_smallest_box_around_the_union():
+    for _ in range(300):
+        rules = [random_rule(1) for _ in range(rng.integers(2, 4))]
+        union = POINTS[np.any([rule.covers(POINTS) for rule in rules], axis=0)]
+        box = ((union.min(axis=0) <= POINTS) & (union.max(axis=0) >= POINTS)).all(axis=1)
+        assert (join(rules).covers(POINTS) == box).all()
+        assert join(rules).label == 1
+
+
+def test_a_merge_is_kept_only_if_it_is_no_worse():
+    judge, everyone = Judge(POINTS, (POINTS[:, 0] > 2).astype(int)), (1 << len(POINTS)) - 1
+
+    def merge(first, second):
+        return judge.merge([judge.measure(Rule.of(first, 1))], [judge.measure(Rule.of(second, 1))], everyone)
+
+    (joined,) = merge([(0, 2, inf), (1, -inf, 3)], [(0, 2, inf), (2, 1, inf)])
+    assert joined.rule == Rule.of([(0, 2, inf)], 1)
+    assert merge([(0, 2, inf)], [(1, 4, inf)]) is None  # nothing would be left of the true rule
+    assert len(merge([(0, 2, 3)], [(0, 4, inf)])) == 2  # they share no row
+
+
+def test_lore_recovers_a_planted_rule_in_few_calls():
+    black_box, rows = Planted(), TABLE[Planted().predict(TABLE) == "yes"].head(6)
+    lore = Lore(black_box).fit(TABLE)
+    encoded = lore.encoder_.transform(TABLE)
+    found = lore.explain(rows)
+    assert black_box.calls <= 12
+    assert (
+        np.median([(local.rule.covers(encoded) == (black_box.predict(TABLE) == "yes")).mean() for local in found])
+        > 0.98
+    )
+    assert all(local.counterfactuals and {rule.label for rule in local.counterfactuals} == {0} for local in found)
+    assert "job = b then yes" in repr(found[0])
+    assert lore.explain(rows.iloc[[3]]) == found[3:4]
+
+
+def test_glocalx_merges_local_rules_into_the_planted_one():
+    model = GLocalX(Planted(), alpha=4).fit(TABLE, rules=Lore(Planted()).fit(TABLE).explain(TABLE.head(60)))
+    assert model.score(TABLE, Planted().predict(TABLE)) > 0.98
+    assert [rule.label for rule in model.trimmed(1)] in ([0, 1], [1, 0])
+    assert type(model.rules_) is type(Ripper().fit(TABLE, Planted().predict(TABLE)).rules_)
+
+
+def test_ripper_prints_in_the_tables_own_words_and_leaves_the_global_stream_alone():
+    table, state = TABLE.assign(age=TABLE["age"] // 10 * 10), random.getstate()
+    model = clone(Ripper()).fit(table, Planted().predict(table))
+    assert repr(model.rules_) == "if age > 50 and job = b then yes\notherwise no"
+    assert random.getstate() == state
+
+
+def test_ripper_learns_several_classes():
+    assert Ripper().fit(TABLE, TABLE["job"]).score(TABLE, TABLE["job"]) == 1
+
+
+@pytest.mark.parametrize("name", ["heart", "german"])
+def test_bitsets_give_the_rules_of_wittgenstein_itself(name):
+    table = load_dataset(name)
+    ours = Ripper().fit(table.X, table.y).rules_
+    with patch("xai_helpers.surrogates.ripper.BitCoverage", CatNap):
+        assert Ripper().fit(table.X, table.y).rules_.rules == ours.rules
+    assert len(ours) > 1
