@@ -16,7 +16,7 @@ from xai_helpers.explainers.acv.explainer import Search
 from xai_helpers.explainers.acv.search import Trees
 from xai_helpers.protocol import PROTOCOLS
 
-ROWS = {"diabetes": 20, "compas": 3, "wine_quality": 3, "mushroom": 3}
+ROWS = {"compas": 3, "wine_quality": 3, "mushroom": 3}
 
 
 def search_of(case: dict[str, np.ndarray]) -> Search:

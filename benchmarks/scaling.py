@@ -33,7 +33,7 @@ def measure(cluster: LocalCluster, n_rows: int) -> dict[str, float]:
 
 def run() -> pd.DataFrame:
     lines = []
-    for n_workers, sizes in {1: [100], 2: [10, 100]}.items():
+    for n_workers, sizes in {1: [50], 2: [5, 50]}.items():
         with LocalCluster(
             n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
         ) as cluster:

@@ -24,6 +24,7 @@ def with_column(values, **options):
 SAVED = {
     "clean": CLEAN,
     "semicolons and decimal commas": TABLE.to_csv(index=False, sep=";", decimal=","),
+    "other column order": TABLE.iloc[:, ::-1].to_csv(index=False),
     "tabs": TABLE.to_csv(index=False, sep="\t"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),

@@ -4,6 +4,7 @@ import ast
 import base64
 import io
 import json
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,9 @@ NOTHING = "*Skipped: these parameters leave out what this {} needs.*"
 
 def begin(name: str, namespace: Mapping[str, Any]) -> "Study":
     """Check the parameters among a notebook's variables, and return its study."""
+    # Two libraries warn on import about matters of their own.
+    warnings.filterwarnings("ignore", "`pgmpy.estimators", FutureWarning)
+    warnings.filterwarnings("ignore", "IProgress not found")
     cells = list(namespace.get("In", ()))
     for place, cell in enumerate(cells):
         if cell.startswith("# Parameters\n"):  # papermill's cell, which accepts any name

@@ -88,7 +88,8 @@ def prepare(data: pd.DataFrame | str | Path, target: object, options: Options | 
         for name in raw
         if name != target_name
     ]
-    X = pd.DataFrame({column.name: column.values for column in columns if column.values is not None})
+    in_use = sorted((column for column in columns if column.values is not None), key=lambda column: key(column.name))
+    X = pd.DataFrame({column.name: column.values for column in in_use})  # sorted, so that their order has no effect
     if X.empty:
         raise UsageError("No column is left to predict from: each is constant, empty or an id.")
     table = Table(

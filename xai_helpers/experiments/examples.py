@@ -12,7 +12,7 @@ from xai_helpers.explainers.request import Request
 from xai_helpers.models.tree_truth import paths
 from xai_helpers.surrogates.rules import Rule
 
-SHOWN_DEPTH = 2  # away from the marked path
+SHOWN_DEPTH = 3  # away from the marked path
 
 
 @dataclass(frozen=True, eq=False)

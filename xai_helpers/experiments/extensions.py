@@ -97,7 +97,9 @@ class Classroom:
                 results = self.runner[teacher[1]], self.runner[work]
                 sides = [np.stack(r["reasons"]["weights"].to_numpy()) for r in results if isinstance(r, dict)]
                 lines.append(names | (_reason_scores(*sides) if len(sides) == 2 else {}))
-        return scores.merge(pd.DataFrame(lines))
+        keys = ["dataset", "seed", "black_box", "learner", "labels"]
+        found = pd.DataFrame(lines, columns=[*keys, "f1", "matched", "tau"])
+        return scores.merge(found.astype(dict.fromkeys(found.columns.drop(keys), float)), on=keys)
 
 
 def _reason_scores(true: np.ndarray, found: np.ndarray) -> dict[str, float]:

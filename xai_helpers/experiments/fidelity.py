@@ -121,6 +121,12 @@ class Grid:
             columns=["weights", "selected"]
         )
 
+    def telling_row(self, box: Box) -> int:
+        """The first row for which most explainers give some weight, as the one to work through."""
+        results = [self.runner[work] for other, _, work in self.cells() if other == box and work]
+        speaks = [as_attribution(tables).weights.any(axis=1) for tables in results if isinstance(tables, dict)]
+        return int(np.sum(speaks, axis=0).argmax())
+
     def weights(self, box: Box, row: int, truth: str = "paper") -> pd.DataFrame:
         """One row's truth and explanations, as `source, feature, weight, selected`."""
         units = {"truth": box.truth(truth)} | {e.name: work for other, e, work in self.cells() if other == box and work}

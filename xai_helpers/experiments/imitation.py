@@ -128,6 +128,6 @@ def scored(variants: pd.DataFrame, teachers: pd.DataFrame, on: list[str], classi
         imitation_scores(line.target, line.wanted, line.predictions, classifies) if line.status == "ok" else {}
         for line in lines.itertuples()
     ]
-    measures = pd.DataFrame(scores, columns=["accuracy", "fidelity", "kappa", "fidelity_where_wrong"])
+    measures = pd.DataFrame(scores, columns=["accuracy", "fidelity", "kappa", "fidelity_where_wrong"], dtype=float)
     lines["chosen"] = lines["chosen"].ne(False)  # a failure stands in for the chosen size
     return lines.drop(columns=["target", "wanted", "predictions"]).join(measures)

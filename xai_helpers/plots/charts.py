@@ -88,7 +88,10 @@ def bars(
         axes.barh([names.index(name) for name in rows[y]], rows[x], 0.7, color=faces, edgecolor=colour, linewidth=0.7)
         axes.axvline(0, color="0.4", linewidth=0.6)
         _label_rows(axes, labels)
-        axes.xaxis.set_major_locator(MaxNLocator(2 if layout.width < 14 else 4))
+        axes.xaxis.set_major_locator(MaxNLocator(2 if layout.width < 14 else 4, steps=[1, 2, 5, 10]))
+        if not rows[x].any() and not share_x:
+            axes.set(xlim=(0, 1), xticks=[0])
+            axes.text(0.5, 0.5, "all zero", ha="center", color="0.4", transform=axes.transAxes)
     return layout.finish(xlabel)
 
 
@@ -121,7 +124,7 @@ def lines(
             elif "low" in rows:
                 axes.vlines(rows[x], rows["low"], rows["high"], colors=own.colour)
         axes.grid(axis="y")
-        axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
         if log_x:
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter(ScalarFormatter())
@@ -151,7 +154,7 @@ def scatter(
         if diagonal:
             axes.axline((panel[x].mean(),) * 2, slope=1, color="0.4", linewidth=0.6, zorder=1)
         axes.grid()
-        axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
     return layout.finish(xlabel or heading(x), ylabel or heading(y), legend_of(looks, by))
 
 
