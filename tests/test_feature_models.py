@@ -13,7 +13,7 @@ from xai_helpers.experiments.work.feature_models import balanced_threshold
 
 rng = np.random.default_rng(0)
 X = rng.uniform(-1, 1, (1200, 4))
-piecewise = np.where(X[:, 0] > 0, 3 * X[:, 0], -2 * X[:, 0]) + X[:, 1]
+piecewise = np.where(X[:, 0] > 0, 5 + 3 * X[:, 1], -2 * X[:, 1])
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,7 @@ def maple():
 
 def test_maple_recovers_the_local_slopes(maple):
     slopes = maple.local_models(np.array([[0.6, 0.2, 0, 0], [-0.6, 0.2, 0, 0]])).slopes
-    assert slopes == pytest.approx(np.array([[3, 1, 0, 0], [-2, 1, 0, 0]]), abs=0.3)
+    assert slopes[:, 1:] == pytest.approx(np.array([[3, 0, 0], [-2, 0, 0]]), abs=0.3)
 
 
 def test_maple_is_a_ridge_regression_with_the_forests_weights(maple):

@@ -50,9 +50,10 @@ def execute(path: Path, out: Path, parameters: Mapping[str, Any]) -> None:
         "shutdown_kernel": "immediate",
         "extra_arguments": ["--IPKernelApp.capture_fd_output=False", "--log-level=ERROR"],
     }
+    places = [str(place).replace("{", "{{").replace("}", "}}") for place in (path, out)]  # papermill formats them
     try:
         papermill.execute_notebook(
-            path, out, dict(parameters), progress_bar=False, request_save_on_cell_execute=False, **kernel
+            *places, dict(parameters), progress_bar=False, request_save_on_cell_execute=False, **kernel
         )
     except papermill.PapermillExecutionError as error:
         if hasattr(errors, error.ename):

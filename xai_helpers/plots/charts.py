@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, ScalarFormatter
+from matplotlib.ticker import ScalarFormatter
 
 from xai_helpers.naming import heading
 from xai_helpers.plots.layout import Panels, legend_of, levels, page_width, plain, select, series, shown, widest
@@ -24,7 +24,6 @@ def _label_rows(ax: Axes, labels: list[str]) -> None:
     ax.set_yticks(range(len(labels)), labels)
     ax.set_ylim(len(labels) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
-    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
 
 
 def dots(
@@ -88,7 +87,6 @@ def bars(
         axes.barh([names.index(name) for name in rows[y]], rows[x], 0.7, color=faces, edgecolor=colour, linewidth=0.7)
         axes.axvline(0, color="0.4", linewidth=0.6)
         _label_rows(axes, labels)
-        axes.xaxis.set_major_locator(MaxNLocator(2 if layout.width < 14 else 4, steps=[1, 2, 5, 10]))
         if not rows[x].any() and not share_x:
             axes.set(xlim=(0, 1), xticks=[0])
             axes.text(0.5, 0.5, "all zero", ha="center", color="0.4", transform=axes.transAxes)
@@ -124,7 +122,6 @@ def lines(
             elif "low" in rows:
                 axes.vlines(rows[x], rows["low"], rows["high"], colors=own.colour)
         axes.grid(axis="y")
-        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
         if log_x:
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter(ScalarFormatter())
@@ -154,7 +151,6 @@ def scatter(
         if diagonal:
             axes.axline((panel[x].mean(),) * 2, slope=1, color="0.4", linewidth=0.6, zorder=1)
         axes.grid()
-        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
     return layout.finish(xlabel or heading(x), ylabel or heading(y), legend_of(looks, by))
 
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from xai_helpers.plots.layout import Panels, legend_of, page_width, plain, select, series
+from xai_helpers.plots.layout import Panels, legend_of, page_width, plain, select, series, widest
 from xai_helpers.plots.styles import look
 
 
@@ -71,7 +71,7 @@ def shapes(table: pd.DataFrame, *, label: str = "Effect on the log-odds", ax: Ax
     by = "class" if table["score"].ne("").any() else None
     table = table.rename(columns={"score": "class"})
     looks = series(table, by) if by else {None: look("ga2m")}
-    layout = Panels(table, "feature", ax, height=13, least_width=17, share=(False, True))
+    layout = Panels(table, "feature", ax, height=14, least_width=17, share=(False, False))
     for axes, panel in layout:
         levels = list(dict.fromkeys(panel.sort_values("effect")["level"]))
         for value, own in looks.items():
@@ -80,13 +80,14 @@ def shapes(table: pd.DataFrame, *, label: str = "Effect on the log-odds", ax: Ax
                 axes.step(
                     rows["value"], rows["effect"], where="post", color=own.colour, linestyle=own.dashes if by else "-"
                 )
-                axes.xaxis.set_major_locator(MaxNLocator(3))
+                axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
             else:
                 places = [levels.index(level) for level in rows["level"]]
                 axes.plot(places, rows["effect"], color=own.colour, marker=own.marker, linestyle="")
-                names = [level if len(level) <= 16 else f"{level[:15]}…" for level in levels]
+                names = [level if len(level) <= 18 else f"{level[:17]}…" for level in levels]
+                turn = 90 if len(names) * (widest(names) + 0.5) > layout.width - 3 else 0
                 size = "small" if len(levels) < 14 else "xx-small"
-                axes.set_xticks(range(len(levels)), [plain(name) for name in names], rotation=90, size=size)
+                axes.set_xticks(range(len(levels)), [plain(name) for name in names], rotation=turn, size=size)
                 axes.set_xlim(-0.5, len(levels) - 0.5)
         axes.axhline(0, color="0.4", linewidth=0.6, zorder=1)
     return layout.finish(ylabel=label, legend=legend_of(looks, by), dashed=True)

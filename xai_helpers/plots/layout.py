@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from xai_helpers.errors import UsageError
 from xai_helpers.naming import OWN_WORDS, title
@@ -66,6 +67,7 @@ class Panels:
         self.figure: Any = ax.figure if ax else Figure(layout="constrained")
         self.axes = [ax] if ax else self._subplots(n_rows, n_columns, height, share)
         for axes, value in zip(self.axes, self.values, strict=True):
+            axes.xaxis.set_major_locator(MaxNLocator(min(8, max(3, int(self.width / 4))), steps=[1, 2, 5, 10]))
             if column:
                 axes.set_title(plain(shown(value, column), self.width))
 

@@ -72,7 +72,7 @@ def differences(cells: pd.DataFrame) -> pd.DataFrame:
 def strengths(cells: pd.DataFrame) -> pd.DataFrame:
     """Table 11, by rule: each explainer's best and worst model, and the scores on which it comes first and last."""
     rivals = cells[(cells["status"] == "ok") & ~cells["explainer"].isin(CONTROLS)]
-    means = rivals.groupby("explainer", sort=False)[[*SCORES, "stability"]].mean().round(2)
+    means = rivals.groupby("explainer", sort=False)[list(SCORES)].mean().round(2)
     by_model = rivals.groupby(["explainer", "model"])["f1_above_chance"].mean()
 
     def place(name: str, ends: pd.Series) -> str:
@@ -90,11 +90,11 @@ def strengths(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def over_splits(scores: pd.DataFrame, by: list[str], measures: list[str]) -> pd.DataFrame:
-    """Means with corrected intervals over the splits of each data set. Shares stay between 0 and 1."""
+    """Means with corrected intervals over the splits of each data set. They end where the measure does."""
     found = summarise(scores, by, measures, over="seed", interval=split_interval)
-    shares = found["measure"].isin(["accuracy", "fidelity", "fidelity_where_wrong"])
-    found.loc[shares, ["low", "high"]] = found.loc[shares, ["low", "high"]].clip(0, 1)
-    return found
+    least = np.where(found["measure"].isin(["kappa", "row_tau", "overall_tau"]), -1, 0)
+    most = np.where(found["measure"].isin(["n_rules", "rule_length"]), np.inf, 1)
+    return found.assign(low=np.maximum(found["low"], least), high=np.minimum(found["high"], most))
 
 
 def beside_the_paper(scores: pd.DataFrame, by: list[str], name: str = "post_hoc_scores") -> pd.DataFrame:
