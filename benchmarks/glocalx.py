@@ -36,6 +36,7 @@ def run() -> pd.DataFrame:
 
     GLocalX().fit(X, labels, rules=some[:5])  # compiles
     ours, seconds = timed(lambda: GLocalX().fit(X, labels, rules=some))
+    others = {seed: GLocalX(random_state=seed).fit(X, labels, rules=some) for seed in range(1, 5)}  # show the noise
     whole, whole_seconds = timed(lambda: GLocalX().fit(X, labels, rules=rules))
     encoded = ours.encoder_.transform(X)
     low, high = np.full((2, len(some), encoded.shape[1]), np.array([-np.inf, np.inf])[:, None, None])
@@ -65,6 +66,10 @@ def run() -> pd.DataFrame:
         [
             line("package", len(some), theirs, [as_rule_set(answer[f"alpha_{alpha}"]) for alpha in ALPHAS]),
             line("ours", len(some), seconds, [ours.trimmed(a) for a in ALPHAS]) | {"times_faster": theirs / seconds},
+            *(
+                line(f"ours, seed {n}", len(some), np.nan, [one.trimmed(a) for a in ALPHAS])
+                for n, one in others.items()
+            ),
             line("ours", len(rules), whole_seconds, [whole.trimmed(a) for a in ALPHAS]) | {"gigabytes": peak},
         ]
     )

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from xai_helpers.errors import UsageError, check_count
 from xai_helpers.jit import kernel, popcount
 from xai_helpers.surrogates.coverage import to_bits, to_words
 from xai_helpers.surrogates.lore import LocalRule, Lore
-from xai_helpers.surrogates.merging import Judge, Theory, covered
+from xai_helpers.surrogates.merging import Judge, Measured, Theory, covered
 from xai_helpers.surrogates.rules import Rule, RuleSet
 
 BATCH_ROWS = 128
@@ -44,17 +45,26 @@ class GLocalX(ClassifierMixin, BaseEstimator):
         return self
 
     def trimmed(self, alpha: int) -> RuleSet:
-        """Keep each class's ⌈alpha / 2⌉ rules with most rows right less rows wrong; the most faithful goes first."""
-        telling = [measured for measured in self.merged_ if measured.rule.conditions]
-        ranked = sorted(telling, key=lambda measured: (-measured.gain, len(measured.rule), measured.rule))
+        """Keep each class's best ⌈alpha / 2⌉ rules; the most faithful goes first."""
         kept: Theory = []
         for label in range(len(self.classes_)):
-            kept += [measured for measured in ranked if measured.rule.label == label][: (alpha + 1) // 2]
+            own = [measured for measured in self.merged_ if measured.rule.label == label and measured.rule.conditions]
+            kept += islice(_best_first(own), (alpha + 1) // 2)
         rules = tuple(measured.rule for measured in sorted(kept, key=lambda measured: -measured.fidelity))
         return RuleSet(rules, self.default_, self.encoder_, self.classes_)
 
     def predict(self, X: Any) -> np.ndarray:
         return self.rules_.predict(X)
+
+
+def _best_first(rules: Theory) -> Iterator[Measured]:
+    """The next best rule has most rows right, less rows wrong, among those that the better ones leave open."""
+    left, taken = sorted(rules, key=lambda measured: (-measured.fidelity, len(measured.rule), measured.rule)), 0
+    while left:
+        gains = [2 * (one.right & ~taken).bit_count() - (one.rows & ~taken).bit_count() for one in left]
+        best = left.pop(gains.index(max(gains)))
+        taken |= best.rows
+        yield best
 
 
 def merge_all(start: Sequence[Theory], judge: Judge, batches: Iterator[int]) -> list[Theory]:

@@ -32,12 +32,11 @@ def cut(rule: Rule, dominant: Rule) -> list[Rule]:
 class Measured:
     """A rule with the rows that it covers, as bits, and its smoothed fidelity on them."""
 
-    __slots__ = ("fidelity", "gain", "right", "rows", "rule")
+    __slots__ = ("fidelity", "right", "rows", "rule")
 
     def __init__(self, rule: Rule, rows: int, right: int) -> None:
         self.rule, self.rows, self.right = rule, rows, right
-        n_rows, n_right = rows.bit_count(), right.bit_count()
-        self.fidelity, self.gain = (n_right + 1) / (n_rows + 2), 2 * n_right - n_rows
+        self.fidelity = (right.bit_count() + 1) / (rows.bit_count() + 2)
 
 
 Theory = list[Measured]
