@@ -6,6 +6,8 @@ import pytest
 from scipy import stats
 
 from xai_helpers import statistics as ours
+from xai_helpers.presenting.prose import mean, ranking
+from xai_helpers.presenting.tables import wide
 
 rng = np.random.default_rng(0)
 a, b = rng.normal(0.5, 1, 14), rng.normal(0, 2, 9)
@@ -64,3 +66,10 @@ def test_equivalence_is_two_one_sided_tests():
     noise = np.array([-0.004, 0, 0.004])
     verdicts = [ours.equivalence(shift + noise, 0.02)["verdict"] for shift in (0, 0.05, -0.05, 0.02, -0.02)]
     assert verdicts == ["equivalent", "better", "worse", "no worse", "undecided"]
+
+
+def test_figures_tables_and_sentences_all_count_a_data_set_once():
+    cells = pd.DataFrame({"dataset": list("aaab"), "explainer": "lime", "seed": 0, "f1": [1, 1, 1, 0]})
+    assert ours.summarise(cells, ["explainer"], "f1").estimate.item() == 0.5
+    assert wide(cells, "seed", "explainer", "f1").lime.item() == mean(cells, "f1") == 0.5
+    assert ranking(cells, "f1") == "LIME (0.50)"

@@ -88,6 +88,12 @@ def rank_correlation(first: Any, second: Any) -> Interval:
     return Interval(rho, min(low, rho), max(high, rho), len(pairs))
 
 
+def dataset_means(table: pd.DataFrame, by: Sequence[str], values: str | list[str]) -> Any:
+    """Return each group's mean. Every data set counts once, as in `summarise`, however many lines it has."""
+    keys = list(dict.fromkeys([*by, *table.columns.intersection(["dataset"])]))
+    return table.groupby(keys, sort=False)[values].mean().groupby(list(by), sort=False).mean()
+
+
 def summarise(
     table: pd.DataFrame,
     by: Sequence[str],

@@ -11,7 +11,7 @@ from xai_helpers.explainers.registry import CONTROLS
 from xai_helpers.metrics import SCORES
 from xai_helpers.naming import title
 from xai_helpers.presenting.tables import wide
-from xai_helpers.statistics import split_interval, summarise
+from xai_helpers.statistics import dataset_means, split_interval, summarise
 
 KEYS = ["dataset", "model", "explainer"]
 
@@ -72,7 +72,7 @@ def differences(cells: pd.DataFrame) -> pd.DataFrame:
 def strengths(cells: pd.DataFrame) -> pd.DataFrame:
     """Table 11, by rule: each explainer's best and worst model, and the scores on which it comes first and last."""
     rivals = cells[(cells["status"] == "ok") & ~cells["explainer"].isin(CONTROLS)]
-    means = rivals.groupby("explainer", sort=False)[list(SCORES)].mean().round(2)
+    means = dataset_means(rivals, ["explainer"], list(SCORES)).round(2)
     by_model = rivals.groupby(["explainer", "model"])["f1_above_chance"].mean()
 
     def place(name: str, ends: pd.Series) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from xai_helpers.explainers.registry import CONTROLS
 from xai_helpers.naming import title
+from xai_helpers.statistics import dataset_means
 
 
 def say(text: str) -> None:
@@ -43,18 +44,22 @@ def without_controls(table: pd.DataFrame) -> pd.DataFrame:
     return table[~table["explainer"].isin(CONTROLS)]
 
 
+def _means(table: pd.DataFrame, column: str, of: str) -> pd.Series:
+    return dataset_means(table.astype({column: float}), [of], column).dropna()
+
+
 def mean(table: pd.DataFrame, column: str, **conditions: Any) -> float:
-    return float(where(table, **conditions)[column].astype(float).mean())
+    """Return the mean over data sets."""
+    return float(_means(where(table, **conditions), column, "dataset").mean())
 
 
 def ranking(table: pd.DataFrame, column: str, of: str = "explainer", digits: int = 2, **conditions: Any) -> str:
     """Return the means from the highest down, as in "SHAP (0.71), LIME (0.66)"."""
-    means = where(table, **conditions).groupby(of, sort=False)[column].mean().dropna()
-    ordered = means.round(9).sort_values(ascending=False, kind="stable")
+    ordered = _means(where(table, **conditions), column, of).round(9).sort_values(ascending=False, kind="stable")
     return ", ".join(f"{named(name)} ({value:z.{digits}f})" for name, value in ordered.items()) or "n/a"
 
 
 def leader(table: pd.DataFrame, column: str, of: str = "explainer", **conditions: Any) -> str:
     """Return the title of what has the highest mean."""
-    means = where(table, **conditions).groupby(of, sort=False)[column].mean().dropna()
+    means = _means(where(table, **conditions), column, of)
     return named(means.idxmax()) if len(means) else "n/a"

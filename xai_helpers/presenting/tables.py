@@ -9,7 +9,7 @@ import pandas as pd
 
 from xai_helpers.experiments.store import write_atomically
 from xai_helpers.naming import OWN_WORDS, heading, title
-from xai_helpers.statistics import Interval
+from xai_helpers.statistics import Interval, dataset_means
 
 GAP = "–"
 _FORMULA = r"^(?=[=+\-@\t\r'])(?![+-]?[\d.]+$)"  # what a spreadsheet would run; an apostrophe in front stops it
@@ -60,8 +60,10 @@ def wide(
     keys = [index] if isinstance(index, str) else index
     if values == "estimate" and "low" in table:
         table = table.assign(estimate=with_intervals(table, digits))
-    cells = table.groupby([*keys, columns], sort=False)[values]
-    spread = (cells.mean() if pd.api.types.is_numeric_dtype(table[values]) else cells.first()).unstack()
+    if pd.api.types.is_numeric_dtype(table[values]):
+        spread = dataset_means(table, [*keys, columns], values).unstack()
+    else:
+        spread = table.groupby([*keys, columns], sort=False)[values].first().unstack()
     spread = spread.reindex(columns=table[columns].unique()).rename_axis(columns=None).reset_index()
     result = table[keys].drop_duplicates().merge(spread)
     result.attrs["columns_from_values"] = table[columns].unique().tolist()
