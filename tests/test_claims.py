@@ -43,6 +43,8 @@ def test_made_up_results_give_each_verdict(as_published, revised, verdict):
     line = judge([find("more faithful than SHAP")], views).iloc[0]
     assert line.verdict == verdict
     assert line.published_estimate == pytest.approx(as_published)
+    if as_published and revised:
+        assert line.estimates_agree == (verdict == "holds")
 
 
 def test_without_results_nothing_is_decided():

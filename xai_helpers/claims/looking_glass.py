@@ -74,7 +74,7 @@ def acv_consistency(e: Evidence) -> Interval:
 # fmt: off
 CLAIMS = [
     claim("4.4", "Where the cut matters, 0.05 is the best one in most experiments.",
-          "The share of such experiments in which it is", lambda e: t_interval(e.values("cuts", "lowest_is_best")),
+          "Their share", lambda e: t_interval(e.values("cuts", "lowest_is_best")),
           above=0.5),
     claim("5.1", "LIME's precision exceeds its recall.",
           "Precision less recall", partial(precision_over_recall, "lime"), above=0),

@@ -29,9 +29,12 @@ class Claim:
         bounds = [f"above {self.above:g}"] * (self.above > -inf) + [f"below {self.below:g}"] * (self.below < inf)
         return f"{self.measures} is {' and '.join(bounds)}"
 
+    def allows(self, effect: float) -> bool:
+        return bool(self.above < effect < self.below)
+
     def outcome(self, found: Interval) -> str:
         """`supported` if the whole interval is where the claim says, `refuted` if none of it is, else `open`."""
-        if self.above < found.low and found.high < self.below:
+        if self.allows(found.low) and self.allows(found.high):
             return "supported"
         return "refuted" if found.high <= self.above or found.low >= self.below else "open"
 
@@ -59,7 +62,9 @@ def judge(claims: Iterable[Claim], views: Mapping[str, Evidence]) -> pd.DataFram
         line["evidence"] = f"as published {_words(found['published'])}; revised {_words(found['revised'])}"
         for name in ("published", "revised"):
             line |= {f"{name}_{field}": value for field, value in found[name]._asdict().items()}
-        agrees = "" if isnan(theirs) else "agree" if claim.above < theirs < claim.below else "disagree"
+            line[f"{name}_outcome"] = claim.outcome(found[name])
+        line["estimates_agree"] = all(claim.allows(found[name].estimate) for name in ("published", "revised"))
+        agrees = "" if isnan(theirs) else "agree" if claim.allows(theirs) else "disagree"
         lines.append(line | {"authors_estimate": theirs, "authors_numbers": agrees})
     return pd.DataFrame(lines)
 

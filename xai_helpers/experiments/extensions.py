@@ -14,7 +14,7 @@ from xai_helpers.experiments.fidelity import NOT_APPLICABLE, Grid, cell_means
 from xai_helpers.experiments.imitation import Labelled, scored
 from xai_helpers.experiments.runner import Runner
 from xai_helpers.experiments.unit import Unit, unit
-from xai_helpers.metrics import kendall_tau, matched_overlap, set_scores, top_set
+from xai_helpers.metrics import f1_above_chance, kendall_tau, matched_overlap, set_scores, top_set
 from xai_helpers.parts import Part
 
 
@@ -96,16 +96,18 @@ class Classroom:
             for names, work in self._students(teacher):
                 results = self.runner[teacher[1]], self.runner[work]
                 sides = [np.stack(r["reasons"]["weights"].to_numpy()) for r in results if isinstance(r, dict)]
-                lines.append(names | (_reason_scores(*sides) if len(sides) == 2 else {}))
+                lines.append(names | (reason_scores(*sides) if len(sides) == 2 else {}))
         keys = ["dataset", "seed", "black_box", "learner", "labels"]
-        found = pd.DataFrame(lines, columns=[*keys, "f1", "matched", "tau"])
+        found = pd.DataFrame(lines, columns=[*keys, "f1", "f1_above_chance", "matched", "tau"])
         return scores.merge(found.astype(dict.fromkeys(found.columns.drop(keys), float)), on=keys)
 
 
-def _reason_scores(true: np.ndarray, found: np.ndarray) -> dict[str, float]:
-    wanted = top_set(true)
+def reason_scores(true: np.ndarray, found: np.ndarray) -> dict[str, float]:
+    """Study one's scores for two tables of unsigned weights. A surrogate that uses no feature names none."""
+    wanted, named = top_set(true), top_set(found) & (found > 0)
     return {
-        "f1": set_scores(wanted, top_set(found) & (found > 0))["f1"].mean(),
+        "f1": set_scores(wanted, named)["f1"].mean(),
+        "f1_above_chance": f1_above_chance(wanted, named).mean(),
         "matched": matched_overlap(wanted, found).mean(),
         "tau": kendall_tau(true, found).mean(),
     }

@@ -1,6 +1,7 @@
 """Where a unit runs: in this process, in local worker processes, or on a Dask cluster."""
 
 import time
+import warnings
 from collections.abc import Iterable, Iterator
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -41,6 +42,8 @@ def execute(job: Job) -> Done:
 def run_locally(jobs: list[Job], n_jobs: int) -> Iterator[Done]:
     from joblib import Parallel, delayed, parallel_config
 
+    # joblib replaces a worker that has grown by 300 MB, as importing the explainers makes it. No work is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     with parallel_config("loky", inner_max_num_threads=1):
         pool = Parallel(n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
     yield from pool(delayed(execute)(job) for job in jobs)

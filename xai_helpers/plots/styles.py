@@ -80,6 +80,7 @@ def style(name: str) -> AbstractContextManager[None]:
         "figure.figsize": (inches, inches * 0.6),
         "font.family": "DejaVu Sans",  # ships with matplotlib, so every machine draws the same
         "font.size": points,
+        "text.hinting": "no_hinting",  # or a label's width depends on the format, and can outgrow its margin
         **dict.fromkeys(["axes.titlesize", "figure.labelsize", "legend.fontsize"], points),
         **dict.fromkeys(["xtick.labelsize", "ytick.labelsize"], points * 0.92),
         **dict.fromkeys(["axes.linewidth", "xtick.major.width", "ytick.major.width", "grid.linewidth"], thin),
