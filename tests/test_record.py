@@ -13,9 +13,7 @@ from xai_helpers.experiments.store import Record
 
 
 def study_one(design):
-    return design.grid.but(models=[model for model in design.models if model.name != "logistic"]).scores(
-        ["paper", "shapley"]
-    )
+    return design.grid.scores(["paper", "contribution"])
 
 
 def study_two(design):
@@ -29,7 +27,8 @@ def distillation(design):
 @pytest.mark.parametrize(
     ("experiment", "given"),
     [
-        (study_one, {"datasets": "iris"}),
+        (study_one, {"datasets": "iris", "models": ["tree", "naive_bayes"]}),
+        (study_one, {"datasets": "real_estate", "models": "linear", "protocol": "revised"}),
         (study_two, {"datasets": "german", "n_splits": 1}),
         (distillation, {"datasets": "heart", "n_splits": 1, "black_boxes": "shallow_forest"}),
     ],
@@ -38,6 +37,8 @@ def test_recorded_units_are_what_the_code_computes(cache, experiment, given):
     recorded, fresh = (Design(given | {"n_jobs": 1, "fresh": fresh}) for fresh in (False, True))
     expected, found = experiment(recorded), experiment(fresh)
     assert recorded.runner.n_computed == 0 < fresh.runner.n_computed
+    if "size" in found:  # a GA²M's count of distinct steps turns on last bits, which differ between processors
+        pd.testing.assert_series_equal(found.pop("size"), expected.pop("size"), rtol=0.02)
     pd.testing.assert_frame_equal(found, expected, atol=1e-6)
 
 

@@ -36,7 +36,11 @@ CSS = """
 .cell_output table { font-size: .8rem; }
 .cell_output table th, .cell_output table td { text-align: left !important; padding: .2em .6em !important; }
 .cell_output img, .gallery img { background: white; max-width: 100%; height: auto !important; }
-div.cell details.hide > summary { font-size: .75rem; opacity: .7; }
+div.cell details.hide.admonition { border: none; box-shadow: none; background: none; margin: .2rem 0; }
+div.cell details.hide > summary > p.admonition-title { background: none; padding: 0 .5rem; opacity: .65; }
+div.cell details.hide > summary > p.admonition-title::before { display: none; }
+h1 { font-size: 1.9em; }
+h2 { font-size: 1.4em; margin-top: 2rem; }
 """
 
 
