@@ -50,7 +50,7 @@ def network(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     marked = set(table.loc[table["marked"], "head"])
     boxes = {
         node: axes.text(
-            *places[node], plain(node, page_width() / 4.5, 2), ha="center", va="center", bbox=_box(node in marked)
+            *places[node], plain(node, page_width() / 3.8, 2), ha="center", va="center", bbox=_box(node in marked)
         )
         for node in nodes
     }
