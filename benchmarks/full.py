@@ -12,7 +12,8 @@ OUT = Path("output/benchmark")
 STEPS = {  # each keeps the work of those before it
     "LIME and SHAP, published": "5 -p protocol published -p explainers [lime,shap]",
     "the other explainers, published": "5 -p protocol published",
-    "revised, and 01 to 06": "1 2 3 4 5 6",
+    "revised": "5 -p protocol revised",
+    "the rest of 01 to 06": "1 2 3 4 5 6",
     "07 to 09": "7 8 9",
     "10 to 13 and 00": "10 11 12 13 0",
 }

@@ -11,6 +11,8 @@ from xai_helpers import UsageError, read_units
 from xai_helpers.design import Design
 from xai_helpers.experiments.store import Record
 
+STEADY = ["lime", "shap", "random"]  # in regression, ACV's forest breaks ties by last bits, which vary by processor
+
 
 def study_one(design):
     return design.grid.scores(["paper", "contribution"])
@@ -28,7 +30,7 @@ def distillation(design):
     ("experiment", "given"),
     [
         (study_one, {"datasets": "iris", "models": ["tree", "naive_bayes"]}),
-        (study_one, {"datasets": "real_estate", "models": "linear", "protocol": "revised"}),
+        (study_one, {"datasets": "real_estate", "models": "linear", "protocol": "revised", "explainers": STEADY}),
         (study_two, {"datasets": "german", "n_splits": 1}),
         (distillation, {"datasets": "heart", "n_splits": 1, "black_boxes": "shallow_forest"}),
     ],

@@ -155,7 +155,7 @@ def _stacked(blocks: list[dict[str, Any]], first: list[str]) -> pd.DataFrame:
             return pd.array([block[name] for block in blocks], dtype="str").repeat(sizes)
         return np.concatenate([np.broadcast_to(b.get(name, np.nan), n) for b, n in zip(blocks, sizes, strict=True)])
 
-    return pd.DataFrame({name: column(name) for name in names})
+    return pd.DataFrame({name: column(name) for name in names}, copy=False)
 
 
 def cell_means(scores: pd.DataFrame) -> pd.DataFrame:
