@@ -1,3 +1,8 @@
+import os
+import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -59,6 +64,30 @@ def test_init_makes_a_copy_that_run_then_uses_and_never_overwrites(cache, tmp_pa
     assert main(["init", "mine"]) == 2
     monkeypatch.chdir("mine")
     assert plan(parser().parse_args(["run", "5"]))[0].path == tmp_path / "mine" / "05_fidelity_results.ipynb"
+
+
+def test_ctrl_c_stops_busy_workers_without_a_traceback(cache):
+    Path("slow.py").write_text(
+        "import os, pathlib, time\n"
+        "def explain(model, X_train, X):\n"
+        "    pathlib.Path(f'{os.getpid()}.busy').touch()\n"
+        "    time.sleep(600)\n"
+    )
+    words = "-m xai_helpers run 5 --jobs 2 -p datasets iris -p explainers slow:explain"
+    with subprocess.Popen(
+        [sys.executable, *words.split()],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # background jobs ignore it
+    ) as process:
+        while len(list(Path().glob("*.busy"))) < 2 and process.poll() is None:
+            time.sleep(0.1)
+        os.killpg(process.pid, signal.SIGINT)
+        _, errors = process.communicate(timeout=120)
+    assert process.returncode == 130
+    assert "Finished work is kept" in errors
+    assert "Traceback" not in errors
 
 
 def test_importing_and_help_load_no_heavy_library():

@@ -86,6 +86,7 @@ def test_an_edited_explainer_runs_again_and_a_failure_is_never_stored(cache):
     scores, computed = with_body("raise OSError('no licence')")
     assert (scores.status["slopes"], computed) == ("failed: OSError: no licence", 0)
     assert scores.tau["random"].notna().all()
+    assert with_body("raise SystemExit(1)")[0].status["slopes"] == "failed: SystemExit: 1"
 
 
 def test_a_fingerprint_follows_the_code_but_not_its_comments(tmp_path, monkeypatch):

@@ -44,7 +44,8 @@ def execute(path: Path, out: Path, parameters: Mapping[str, Any]) -> None:
 
     out.parent.mkdir(parents=True, exist_ok=True)
     os.environ["XAI_TERMINAL"] = "1"
-    logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    for logger in ("papermill", "asyncio"):  # they would add tracebacks to an error's one line, or to Ctrl-C's
+        logging.getLogger(logger).setLevel(logging.CRITICAL)
     kernel = {
         "kernel_name": "python3",
         "shutdown_kernel": "immediate",

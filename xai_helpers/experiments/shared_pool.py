@@ -24,7 +24,8 @@ def share_pool(n_jobs: int) -> None:
 
     def serve() -> None:
         while True:
-            with suppress(OSError, EOFError), listener.accept() as notebook:  # a notebook may be stopped half-way
+            # A notebook may be stopped half-way, and Ctrl-C reaches the workers too.
+            with suppress(OSError, EOFError, KeyboardInterrupt), listener.accept() as notebook:
                 jobs = notebook.recv()
                 try:
                     for done in run_locally(jobs, n_jobs):

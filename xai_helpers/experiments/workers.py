@@ -34,7 +34,7 @@ def execute(job: Job) -> Done:
     try:
         with threadpool_limits(1):
             result = function(**job.arguments)
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a user's explainer may call sys.exit
         result = Failure(str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}")
     return Done(job.key, result, round(time.process_time() - start, 2))
 
