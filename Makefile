@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL ?= $(BIN)/python -m pip install --disable-pip-version-check --no-compile
 
 .PHONY: study test setup lint record lock
 
@@ -14,9 +15,11 @@ setup: .venv/ready
 .venv/ready: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps -r requirements.txt
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-build-isolation --no-deps -e .
+	$(INSTALL) --quiet --no-deps -r requirements.txt
+	$(INSTALL) --quiet --no-build-isolation --no-deps -e .
+ifdef PYTHONDONTWRITEBYTECODE  # then every import would compile again
 	$(BIN)/python -m compileall -qq -j 0 .venv/lib || true  # some packages ship files that are not meant to compile
+endif
 	touch $@
 
 lint: setup
