@@ -81,8 +81,7 @@ def raw_table():
     return raw.assign(grade=Thresholds().predict(raw))
 
 
-def test_any_object_with_predict_can_be_the_black_box_also_of_several_classes(cache, monkeypatch):
-    monkeypatch.setattr("xai_helpers.auditing.run.LOCAL_RULES", 25)
+def test_any_object_with_predict_can_be_the_black_box_also_of_several_classes(cache, few_local_rules):
     found = audit(raw_table(), "grade", black_box=Thresholds(), out="out", explainers=["shap"], n_jobs=1)
     assert found.left_out.empty
     assert found.black_box_answer.table.set_index("method").estimate["teacher"] == 1

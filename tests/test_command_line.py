@@ -73,7 +73,7 @@ def test_ctrl_c_stops_busy_workers_without_a_traceback(cache):
         "    pathlib.Path(f'{os.getpid()}.busy').touch()\n"
         "    time.sleep(600)\n"
     )
-    words = "-m xai_helpers run 5 --jobs 2 -p datasets iris -p explainers slow:explain"
+    words = "-m xai_helpers run 5 --jobs 2 -p datasets iris -p models naive_bayes -p explainers slow:explain"
     with subprocess.Popen(
         [sys.executable, *words.split()],
         stderr=subprocess.PIPE,

@@ -55,9 +55,8 @@ def test_plain_papermill_refuses_an_unknown_parameter(cache):
     assert not cache.exists()
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_the_committed_outputs_are_what_the_record_gives(cache, path):
-    done = python(*NBVAL, path, XAI_DATA_DIR="")
+def test_the_committed_outputs_are_what_the_record_gives(cache):
+    done = python(*NBVAL, *NOTEBOOKS, XAI_DATA_DIR="")
     assert done.returncode == 0, done.stdout[-3000:]
     assert not list(cache.glob("units/*/*")), "the record lacks units; run `make record`"
 

@@ -50,7 +50,7 @@ def test_the_site_builds_without_warnings_broken_links_or_remote_files(cache, tm
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda page: page.stem
 )
-def test_the_examples_in_the_docs_run(cache, page):
+def test_the_examples_in_the_docs_run(cache, few_local_rules, page):
     exec(
         "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)),
         namespace := {"__name__": "example"},
