@@ -1,4 +1,5 @@
 import re
+import subprocess
 import tomllib
 import zipfile
 from pathlib import Path
@@ -70,3 +71,10 @@ def test_the_pins_satisfy_the_one_list_of_dependencies():
     pins = dict(re.findall(r"^([\w.-]+)==(\S+)", (ROOT / "requirements.txt").read_text(), re.M))
     for wanted in map(Requirement, sum(project["optional-dependencies"].values(), project["dependencies"])):
         assert pins[canonicalize_name(wanted.name)] in wanted.specifier
+
+
+def test_make_installs_with_pip_whatever_install_means_in_the_environment(monkeypatch):
+    monkeypatch.setenv("INSTALL", "/usr/bin/install -c")
+    monkeypatch.delenv("MAKEFLAGS", raising=False)
+    commands = subprocess.check_output(["make", "--dry-run", "--always-make", "setup"], cwd=ROOT, text=True)
+    assert commands.count("-m pip install") == 2
