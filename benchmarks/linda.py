@@ -11,10 +11,10 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.measuring import timed
 from xai_helpers import load_dataset
-from xai_helpers.experiments.work.glass import unfitted_case
 from xai_helpers.explainers.linda.network import LocalNetwork
 from xai_helpers.explainers.linda.sampling import Sampler
 from xai_helpers.protocol import PROTOCOLS
+from xai_helpers.studies.work.glass import unfitted_case
 
 NETWORKS = 5
 

@@ -9,7 +9,7 @@ import pandas as pd
 import psutil
 from distributed import LocalCluster
 
-from xai_helpers.design import Design
+from xai_helpers.studies.design import Design
 
 DATA = ["compas", "housing", "wine_quality"]
 

@@ -10,7 +10,7 @@ from xai_helpers import UsageError, audit
 from xai_helpers.auditing.answers import need_black_box, skill, which_explainer
 from xai_helpers.auditing.checks import table_warnings
 from xai_helpers.auditing.own_model import OwnModel
-from xai_helpers.data.own import prepare
+from xai_helpers.data.own.reading import prepare
 
 rng = np.random.default_rng(0)
 AWKWARD = {"income": "<b>", "age": "age <= 30", "colour": "a_b & c", "member": "$x^$"}

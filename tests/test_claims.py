@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from xai_helpers.claims import looking_glass, post_hoc
-from xai_helpers.claims.evidence import Evidence, best_cuts
-from xai_helpers.claims.verdicts import judge
 from xai_helpers.data.published import published
+from xai_helpers.studies.claims import looking_glass, post_hoc
+from xai_helpers.studies.claims.evidence import Evidence, best_cuts
+from xai_helpers.studies.claims.verdicts import judge
 
 CLAIMS = [*looking_glass.CLAIMS, *post_hoc.CLAIMS]
 NOISE = np.linspace(-0.02, 0.02, 7)

@@ -61,7 +61,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(cache, clus
 
 
 def test_an_unreachable_scheduler_is_one_line(cache, capsys, monkeypatch):
-    monkeypatch.setattr("xai_helpers.experiments.workers.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("xai_helpers.engine.workers.CONNECT_SECONDS", 1)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         assert main(["run", "5", "--scheduler", f"tcp://127.0.0.1:{closed.getsockname()[1]}"]) == 2

@@ -9,7 +9,7 @@ import pytest
 from conftest import ROOT, python
 
 from xai_helpers.cli import main, parser
-from xai_helpers.commands.run import plan
+from xai_helpers.cli.run import plan
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ from xai_helpers.data.encoding import Encoder
 from xai_helpers.data.features import infer_space
 from xai_helpers.data.splits import balanced_split, three_parts
 from xai_helpers.data.synthetic import synthetic_table
-from xai_helpers.design import Design
 from xai_helpers.errors import MissingDataError
+from xai_helpers.studies.design import Design
 
 PAPERS_SIZES = {
     **{"adult": (104, 10977), "breast_cancer": (30, 296), "compas": (20, 2793), "diabetes": (8, 375)},

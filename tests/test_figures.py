@@ -12,10 +12,10 @@ from PIL import Image
 from xai_helpers import UsageError, plots
 from xai_helpers.cli import main
 from xai_helpers.explainers.registry import EXPLAINERS
-from xai_helpers.parameters import STYLE_NAMES
-from xai_helpers.presenting.figures import Recipe
-from xai_helpers.presenting.prose import literal
-from xai_helpers.presenting.tables import from_csv, readable, to_csv, to_html, to_latex
+from xai_helpers.reporting.figures import Recipe
+from xai_helpers.reporting.prose import literal
+from xai_helpers.reporting.tables import from_csv, readable, to_csv, to_html, to_latex
+from xai_helpers.studies.parameters import STYLE_NAMES
 
 TEXTS = ["<b>", "a_b & c", "$x^$", "=1+1", "age <= 30", "[5%]", "'quoted", "NA", "\\input{x}", "-1"]
 TABLE = pd.DataFrame({"feature": TEXTS, "explainer": ["lime", "shap"] * 5, "estimate": np.linspace(-1, 1, 10)})

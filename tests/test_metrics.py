@@ -6,8 +6,8 @@ from scipy.stats import kendalltau
 from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support
 
 from xai_helpers import metrics
-from xai_helpers.experiments.extensions import reason_scores
 from xai_helpers.models.problem import Attribution
+from xai_helpers.studies.extensions import reason_scores
 
 rng = np.random.default_rng(0)
 

@@ -5,8 +5,8 @@ from conftest import made_up_table
 
 from xai_helpers import UsageError
 from xai_helpers.data import own
-from xai_helpers.data.own import Options, prepare
-from xai_helpers.design import Design
+from xai_helpers.data.own.reading import Options, prepare
+from xai_helpers.studies.design import Design
 
 TABLE = made_up_table().assign(joined=pd.date_range("2020-01-01", periods=300, freq="3D"))
 CLEAN = TABLE.to_csv(index=False)

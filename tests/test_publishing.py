@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from xai_helpers.cli import main
-from xai_helpers.parameters import PARAMETERS
+from xai_helpers.studies.parameters import PARAMETERS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -8,8 +8,8 @@ import pytest
 from conftest import ROOT
 
 from xai_helpers import UsageError, read_units
-from xai_helpers.design import Design
-from xai_helpers.experiments.store import Record
+from xai_helpers.engine.store import Record
+from xai_helpers.studies.design import Design
 
 STEADY = ["lime", "shap", "random"]  # in regression, ACV's forest breaks ties by last bits, which vary by processor
 

@@ -11,12 +11,12 @@ import pytest
 from conftest import python
 
 from xai_helpers import UsageError, fingerprint, read_units
-from xai_helpers.design import Design
-from xai_helpers.experiments.store import Cache, Record
+from xai_helpers.engine.store import Cache, Record
+from xai_helpers.studies.design import Design
 
 SMALL = {"profile": "quick", "datasets": ["iris", "real_estate"], "models": ["naive_bayes", "linear"], "n_rows": 3}
 SMALL |= {"explainers": ["lime", "acv", "linda_bn", "random"], "n_jobs": 1}
-SCRIPT = f"from xai_helpers.design import Design; Design({SMALL}).grid.scores()"
+SCRIPT = f"from xai_helpers.studies.design import Design; Design({SMALL}).grid.scores()"
 
 
 def run(**changes):

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 from xai_helpers import statistics as ours
-from xai_helpers.presenting.prose import mean, ranking
-from xai_helpers.presenting.tables import wide
+from xai_helpers.reporting.prose import mean, ranking
+from xai_helpers.reporting.tables import wide
 
 rng = np.random.default_rng(0)
 a, b = rng.normal(0.5, 1, 14), rng.normal(0, 2, 9)

@@ -10,11 +10,11 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
-    "evaluate": "experiments.evaluation",
+    "evaluate": "scoring.evaluation",
     "audit": "auditing.run",
     "check_explainer": "explainers.check",
     "load_dataset": "data.catalogue",
-    "read_units": "experiments.store",
+    "read_units": "engine.store",
     "UsageError": "errors",
     "ACV": "explainers.acv.explainer",
     "Ripper": "surrogates.ripper",

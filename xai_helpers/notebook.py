@@ -11,13 +11,14 @@ from typing import Any
 
 import pandas as pd
 
-from xai_helpers.design import Design
+from xai_helpers.engine.store import library_versions
 from xai_helpers.errors import check_name
-from xai_helpers.experiments.store import library_versions, write_atomically
-from xai_helpers.parameters import PARAMETERS
-from xai_helpers.presenting.figures import Recipe
-from xai_helpers.presenting.prose import literal, named, say
-from xai_helpers.presenting.tables import from_csv, readable, save_table, to_csv, to_html
+from xai_helpers.paths import write_atomically
+from xai_helpers.reporting.figures import Recipe
+from xai_helpers.reporting.prose import literal, named, say
+from xai_helpers.reporting.tables import from_csv, readable, save_table, to_csv, to_html
+from xai_helpers.studies.design import Design
+from xai_helpers.studies.parameters import PARAMETERS
 
 SCREEN_PIXELS = 760
 NOTHING = "*Skipped: these parameters leave out what this {} needs.*"

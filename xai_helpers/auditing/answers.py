@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from xai_helpers.naming import title
+from xai_helpers.scoring.statistics import Interval, percentile_interval
 from xai_helpers.seeds import stream
-from xai_helpers.statistics import Interval, percentile_interval
+from xai_helpers.studies.naming import title
 
 RESAMPLES = 1000
 MARGIN = 0.02  # a smaller loss in balanced accuracy or R² is not worth a black box

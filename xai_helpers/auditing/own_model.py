@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.metrics import accuracy_score, r2_score
 
 from xai_helpers.data.encoding import Encoder
-from xai_helpers.data.files import key
-from xai_helpers.data.own import OwnData
+from xai_helpers.data.own.files import key
+from xai_helpers.data.own.reading import OwnData
 from xai_helpers.errors import UsageError
 from xai_helpers.parts import Part
 

@@ -9,10 +9,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from xai_helpers import plots
-from xai_helpers.experiments.store import write_atomically
-from xai_helpers.naming import title
-from xai_helpers.presenting.figures import Recipe
-from xai_helpers.presenting.tables import readable, to_csv, to_html
+from xai_helpers.paths import write_atomically
+from xai_helpers.reporting.figures import Recipe
+from xai_helpers.reporting.tables import readable, to_csv, to_html
+from xai_helpers.studies.naming import title
 
 if TYPE_CHECKING:
     from xai_helpers.auditing.run import Audit

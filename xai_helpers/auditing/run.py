@@ -12,20 +12,20 @@ import pandas as pd
 
 from xai_helpers.auditing.answers import Answer, need_black_box, which_explainer
 from xai_helpers.data.catalogue import load_dataset
-from xai_helpers.data.own import Options, OwnData, prepare
+from xai_helpers.data.own.reading import Options, OwnData, prepare
 from xai_helpers.data.table import Source
-from xai_helpers.design import Design
+from xai_helpers.engine.runner import Runner
 from xai_helpers.errors import check_count
-from xai_helpers.experiments.fidelity import Grid, cell_means
-from xai_helpers.experiments.imitation import Contest
-from xai_helpers.experiments.runner import Runner
 from xai_helpers.explainers.custom import as_explainers
 from xai_helpers.explainers.registry import CONTROLS, PAPER_EXPLAINERS, Explainer
-from xai_helpers.metrics import SCORES
 from xai_helpers.models.registry import BLACK_BOXES, GLASS_BOXES, PAPER_MODELS
-from xai_helpers.parameters import check_folder, check_jobs
 from xai_helpers.protocol import PROTOCOLS
+from xai_helpers.scoring.metrics import SCORES
 from xai_helpers.seeds import sample_rows
+from xai_helpers.studies.design import Design
+from xai_helpers.studies.fidelity import Grid, cell_means
+from xai_helpers.studies.imitation import Contest
+from xai_helpers.studies.parameters import check_folder, check_jobs
 from xai_helpers.surrogates.registry import METHODS
 
 TRUTHS = ("paper", "contribution")
@@ -210,7 +210,7 @@ class Audit:
 
     def explained_row(self, row: int) -> pd.DataFrame:
         """A row's own contributions in the tree, and each explainer's weights, for its main features."""
-        from xai_helpers.experiments.examples import worked_example
+        from xai_helpers.studies.examples import worked_example
 
         box = self.grid.boxes[0]
         weights = self.grid.weights(box, row, "contribution").query("source not in @CONTROLS")

@@ -36,8 +36,8 @@ HIDDEN_BOXES: dict[str, Part] = by_name(
 )
 
 TRUTHS: dict[str, Part] = by_name(
-    Part("paper", "Paper's truth", "models.truths:paper"),
-    Part("contribution", "Own contribution", "models.truths:contribution"),
-    Part("shapley", "Shapley value", "models.truths:shapley"),
-    Part("replacement", "Replacement effect", "models.truths:replacement"),
+    Part("paper", "Paper's truth", "truths.answers:paper"),
+    Part("contribution", "Own contribution", "truths.answers:contribution"),
+    Part("shapley", "Shapley value", "truths.answers:shapley"),
+    Part("replacement", "Replacement effect", "truths.answers:replacement"),
 )

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import ScalarFormatter
 
-from xai_helpers.naming import heading
 from xai_helpers.plots.layout import Panels, legend_of, levels, page_width, plain, select, series, shown, widest
 from xai_helpers.plots.styles import is_grey, look
+from xai_helpers.studies.naming import heading
 
 
 def _row_labels(names: list[Any], column: str) -> tuple[list[str], float]:

@@ -13,8 +13,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from xai_helpers.errors import UsageError
-from xai_helpers.naming import OWN_WORDS, title
 from xai_helpers.plots.styles import Look, look
+from xai_helpers.studies.naming import OWN_WORDS, title
 
 LETTER = 0.58  # a letter's mean width
 

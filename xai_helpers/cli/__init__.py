@@ -1,0 +1,91 @@
+"""`xai-study`. Each command imports what it needs, so that help is instant."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from xai_helpers import __version__
+from xai_helpers.errors import UsageError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(prog="xai-study", description="When can an explanation of a model be trusted?")
+    top.add_argument("--version", action="version", version=f"xai-study {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, words: str, out: str | None = None, jobs: bool = False) -> argparse.ArgumentParser:
+        own = commands.add_parser(name, help=words, description=words.capitalize() + ".")
+        if out:
+            own.add_argument("--out", type=Path, default=Path(out), metavar="DIR", help=f"default: {out}")
+        if jobs:
+            own.add_argument("--jobs", type=int, default=-1, metavar="N", help="worker processes; default: every core")
+        return own
+
+    run = command("run", "execute notebooks, and save their tables and figures", "output", jobs=True)
+    run.add_argument("notebooks", nargs="*", metavar="NOTEBOOK", help="a number, a name or a path; default: all")
+    run.add_argument("--profile", help="quick (the default) or full")
+    run.add_argument(
+        "-p",
+        dest="parameters",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "VALUE"),
+        help="a parameter, as YAML",
+    )
+    run.add_argument("--fresh", action="store_true", help="ignore the record and the cache")
+    run.add_argument("--scheduler", metavar="ADDRESS", help="run the work on this Dask scheduler")
+    run.add_argument(
+        "--record", action="store_true", help="make this full run the checkout's notebooks, figures and record"
+    )
+
+    audit = command("audit", "run both studies on your own table", "output/audit", jobs=True)
+    audit.add_argument("file", type=Path, metavar="FILE", help="CSV, TSV, xlsx or Parquet")
+    audit.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
+    audit.add_argument("--seed", type=int, default=0, metavar="N")
+    audit.add_argument("--explainers", nargs="+", metavar="NAME", help="names or module:function; default: the paper's")
+    audit.add_argument("--task", choices=["classification", "regression"], help="default: inferred from the target")
+    lists = {"categorical": "read as categories", "drop": "leave out", "missing": "read as a gap"}
+    for name, words in lists.items():
+        audit.add_argument(
+            f"--{name}", nargs="+", action="extend", metavar="VALUE" if name == "missing" else "COLUMN", help=words
+        )
+    audit.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
+    audit.add_argument("--date-order", choices=["dmy", "mdy"], help="how to read 01/02/2024")
+    audit.add_argument("--separator", metavar="MARK", help="between cells: one character, or tab")
+    audit.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
+    audit.add_argument("--sheet", help="of a workbook")
+
+    command("init", "make an editable copy of the notebooks").add_argument("folder", type=Path, metavar="DIR")
+
+    figures = command(
+        "figures", "draw every figure again in another style, computing nothing", "output/figures", jobs=True
+    )
+    figures.add_argument("--style", default="two_columns", help="one_column, two_columns, slides or greyscale")
+    site = command("site", "build the study as a static website", "site")
+    for own in (figures, site):
+        own.add_argument(
+            "--from", dest="source", type=Path, metavar="DIR", help="the --out of a run; default: the record"
+        )
+    return top
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        given = parser().parse_args(arguments)
+        import_module(f"xai_helpers.cli.{given.command}").main(given)
+    except (UsageError, OSError) as error:
+        print(f"xai-study: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("xai-study: stopped. Finished work is kept; run the command again to go on.", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,134 @@
+"""`xai-study run`: check everything, then execute the notebooks."""
+
+import hashlib
+import json
+import os
+import time
+from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from joblib import effective_n_jobs
+
+from xai_helpers.cli.notebooks import FINDINGS_LAST, all_notebooks, declared_parameters, execute, find
+from xai_helpers.engine.shared_pool import share_pool
+from xai_helpers.engine.workers import connect
+from xai_helpers.errors import UsageError, check_name
+from xai_helpers.paths import NOTEBOOKS, ROOT, cache_dir, write_atomically
+from xai_helpers.studies.design import Design, is_binary
+from xai_helpers.studies.parameters import PARAMETERS, check_folder, is_as_recorded, read_yaml
+
+STUDY_TWO_PART = {"07": "two", "08": "rules", "09": "features", "11": "two"}
+MOST_AT_ONCE = 4
+ONLY_SHOW = {name for name, parameter in PARAMETERS.items() if parameter.only_shows}
+
+
+@dataclass(frozen=True)
+class Task:
+    path: Path
+    parameters: dict[str, Any]
+    out: Path
+
+    @property
+    def mark(self) -> Path:
+        """Exists once this notebook has run with these parameters. It only decides what may run side by side."""
+        deciding = {
+            name: value for name, value in self.parameters.items() if name == "profile" or name not in ONLY_SHOW
+        }
+        return cache_dir() / "runs" / hashlib.sha256(f"{self.path.stem}{deciding}".encode()).hexdigest()[:16]
+
+    @property
+    def is_stored(self) -> bool:
+        return not self.parameters.get("fresh") and (is_as_recorded(self.parameters) or self.mark.exists())
+
+    def run(self) -> None:
+        start = time.perf_counter()
+        execute(self.path, self.out / "notebooks" / self.path.name, self.parameters)
+        write_atomically(self.mark, b"")
+        print(f"{self.path.stem:<30}{time.perf_counter() - start:6.0f} s", flush=True)
+        if (report := self.out / "results" / "runs" / f"{self.path.stem}.json").exists():
+            for reason in sorted({_failure(line) for line in json.loads(report.read_bytes())["failures"]}):
+                print(f"  {reason}", flush=True)
+
+
+def _failure(line: dict[str, Any]) -> str:
+    return f"{line.get('explainer', line['kind'])} failed on {line['dataset']}: {line['reason']}"
+
+
+def main(given: Namespace) -> None:
+    tasks = plan(given)
+    if given.fresh or any(task.parameters.get("fresh") for task in tasks):
+        os.environ["XAI_FRESH_SINCE"] = str(time.time())
+    n_jobs = effective_n_jobs(tasks[0].parameters.get("n_jobs", 1))
+    share_pool(n_jobs)
+    # A notebook with work to do gets every worker. Those that only read and draw run side by side.
+    stored = [task for task in tasks if task.is_stored and not given.record]
+    for task in (task for task in tasks if task not in stored):
+        task.run()
+    pool = ThreadPoolExecutor(min(n_jobs, MOST_AT_ONCE))
+    try:
+        list(pool.map(Task.run, stored))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if given.record:
+        from xai_helpers.cli.recording import record
+
+        record([task.path.stem for task in tasks], tasks[0].out)
+    print(f"Notebooks, figures and results are in {given.out}")
+
+
+def plan(given: Namespace) -> list[Task]:
+    """Return what to run, or refuse before any work starts."""
+    paths = list(dict.fromkeys(map(find, given.notebooks))) or list(all_notebooks().values())
+    paths.sort(key=lambda path: (path.stem in FINDINGS_LAST, path.stem == FINDINGS_LAST[-1]))
+    declared = {path: declared_parameters(path) for path in paths}
+    asked = {name: read_yaml(value) for name, value in given.parameters}
+    for name in asked:
+        check_name("parameter", name, dict.fromkeys([*PARAMETERS, *(n for names in declared.values() for n in names)]))
+        if not any(name in names for names in declared.values()):
+            raise UsageError(f"The parameter {name} does not apply to {', '.join(path.stem for path in paths)}.")
+    flags = {"n_jobs": given.jobs, "scheduler": given.scheduler, "fresh": given.fresh or None}
+    flags |= {"profile": given.profile or ("full" if given.record else "quick"), "output_dir": str(given.out)}
+    values = {name: value for name, value in (flags | asked).items() if value is not None}
+    out = check_folder("--out", values["output_dir"])
+    if out.resolve() == ROOT or (out / "notebooks").resolve() in {path.parent for path in paths}:
+        raise UsageError(f"--out {out} would overwrite the notebooks that it runs; choose another folder.")
+    if given.record:
+        _check_recordable(values, asked, paths)
+    design = Design({name: value for name, value in values.items() if name in PARAMETERS})
+    tasks = [Task(path, {name: values[name] for name in declared[path] if name in values}, out) for path in paths]
+    tasks = [task for one in tasks if (task := _checked(one, design, declared[one.path], bool(given.notebooks)))]
+    for name, reason in design.left_out.items():
+        print(f"Left out {name}: {reason}", flush=True)
+        os.environ["XAI_OFFLINE"] = "1"  # so that each notebook does not wait for the network again
+    if given.record and design.left_out:
+        raise UsageError("A record needs every data set.")
+    if design.scheduler:
+        connect(design.scheduler).close()
+    return tasks
+
+
+def _checked(task: Task, design: Design, declared: list[str], was_named: bool) -> Task | None:
+    """In a run of the whole study, study two's notebooks take those of the named data sets that are binary."""
+    if "models" in declared:
+        _ = design.grid
+    if (part := STUDY_TWO_PART.get(task.path.stem[:2])) is None:
+        return task
+    binary = design.binary_sources(part, strict=was_named)
+    if len(binary) == len(design.sources(part)):
+        return task
+    others = ", ".join(one.name for one in design.datasets if not is_binary(one))
+    print(f"{task.path.stem} {'leaves out' if binary else 'is skipped for'} {others}: study two needs two classes.")
+    listed = task.parameters["datasets"] if isinstance(task.parameters["datasets"], list) else []
+    distinct = [item for place, item in enumerate(listed) if item not in listed[:place]]
+    kept = [item for item, one in zip(distinct, design.datasets, strict=False) if is_binary(one)]
+    return Task(task.path, task.parameters | {"datasets": kept}, task.out) if binary else None
+
+
+def _check_recordable(values: dict[str, Any], asked: dict[str, Any], paths: list[Path]) -> None:
+    if asked or values["profile"] != "full":
+        raise UsageError("--record stores the full profile with its own parameters; leave out -p and --profile quick.")
+    if not (ROOT / "pyproject.toml").exists() or any(path.parent != NOTEBOOKS for path in paths):
+        raise UsageError("--record updates a checkout of the project, and this is an installed or edited copy.")

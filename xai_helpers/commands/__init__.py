@@ -1,1 +1,0 @@
-"""The commands of `xai-study`, one module each, and what they share."""

@@ -1,0 +1,46 @@
+"""One pool of workers for all notebooks of a run, so that each does not start and warm up its own.
+
+The command line serves it on a private local socket, whose address and key the notebooks inherit.
+"""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import suppress
+from multiprocessing.connection import Client, Listener
+from threading import Thread
+
+from xai_helpers.engine.workers import Done, Job, run_locally
+from xai_helpers.errors import UsageError
+
+POOL_VARIABLE = "XAI_POOL"
+
+
+def share_pool(n_jobs: int) -> None:
+    """Serve a pool to this process's children for as long as it lives."""
+    key = secrets.token_hex()
+    listener = Listener(authkey=key.encode())
+    os.environ[POOL_VARIABLE] = f"{key} {listener.address}"
+
+    def serve() -> None:
+        while True:
+            # A notebook may be stopped half-way, and Ctrl-C reaches the workers too.
+            with suppress(OSError, EOFError, KeyboardInterrupt), listener.accept() as notebook:
+                jobs = notebook.recv()
+                try:
+                    for done in run_locally(jobs, n_jobs):
+                        notebook.send(done)
+                except Exception as error:
+                    notebook.send(f"{type(error).__name__}: {' '.join(str(error).split())}")
+
+    Thread(target=serve, daemon=True).start()
+
+
+def run_on_shared_pool(jobs: list[Job]) -> Iterator[Done]:
+    key, address = os.environ[POOL_VARIABLE].split(" ", 1)
+    with Client(address, authkey=key.encode()) as pool:
+        pool.send(jobs)
+        for _ in jobs:
+            if isinstance(done := pool.recv(), str):
+                raise UsageError(f"The workers stopped. {done} Finished work is kept; try fewer --jobs.")
+            yield done

@@ -1,0 +1,99 @@
+"""Where a unit runs: in this process, in local worker processes, or on a Dask cluster."""
+
+import time
+import warnings
+from collections.abc import Iterable, Iterator
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+from xai_helpers.engine.unit import Failure, Tables
+from xai_helpers.errors import UsageError
+from xai_helpers.fingerprint import fingerprint
+
+CONNECT_SECONDS = 5
+
+
+class Job(NamedTuple):
+    key: str
+    address: str
+    arguments: dict[str, Any]
+
+
+class Done(NamedTuple):
+    key: str
+    result: Tables | Failure
+    seconds: float
+
+
+def execute(job: Job) -> Done:
+    """Run one unit on one thread, so that sums add up in the same order everywhere."""
+    from threadpoolctl import threadpool_limits
+
+    function = resolve_name(job.address)
+    start = time.process_time()
+    try:
+        with threadpool_limits(1):
+            result = function(**job.arguments)
+    except (Exception, SystemExit) as error:  # a user's explainer may call sys.exit
+        result = Failure(str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}")
+    return Done(job.key, result, round(time.process_time() - start, 2))
+
+
+def run_locally(jobs: list[Job], n_jobs: int) -> Iterator[Done]:
+    from joblib import Parallel, delayed, parallel_config
+
+    # joblib replaces a worker that has grown by 300 MB, as importing the explainers makes it. No work is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+    with parallel_config("loky", inner_max_num_threads=1):
+        pool = Parallel(n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+    yield from pool(delayed(execute)(job) for job in jobs)
+
+
+def stop_local_workers() -> None:
+    from joblib.externals.loky import get_reusable_executor
+
+    pool = get_reusable_executor(reuse=True)
+    getattr(pool, "terminate", pool.shutdown)()  # joblib's own kind of pool also removes its scratch folder
+
+
+def connect(address: str) -> Any:
+    """Return a client of the scheduler. Its workers may come later, as they do from a batch queue."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise UsageError("A scheduler needs Dask: install this project with its `cluster` extra.") from error
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UsageError(
+            f"No Dask scheduler answered at {address} within {CONNECT_SECONDS} s. "
+            "Start one with `dask scheduler`, and give its address as tcp://HOST:PORT."
+        ) from error
+
+
+def run_on_cluster(jobs: list[Job], address: str) -> Iterator[Done]:
+    """Workers get their tables from the client and send results back, so they need no shared folder."""
+    from distributed import KilledWorker, as_completed
+
+    with connect(address) as client:
+        futures = {client.submit(_execute_same_code, job, _code_of(job), pure=False): job.key for job in jobs}
+        for future in as_completed(futures, loop=client.loop):
+            try:
+                yield future.result()
+            except KilledWorker:
+                yield Done(
+                    futures[future], Failure("Every worker that tried this unit died; give them more memory."), 0
+                )
+
+
+def _code_of(job: Job) -> list[str]:
+    from xai_helpers.engine.store import library_versions
+
+    parts: Iterable[Any] = (value for value in job.arguments.values() if hasattr(value, "identity"))
+    return [fingerprint(job.address), *(part.identity for part in parts), *library_versions().values()]
+
+
+def _execute_same_code(job: Job, clients_code: list[str]) -> Done:
+    if _code_of(job) != clients_code:
+        return Done(job.key, Failure("The worker has other code or libraries than the client; install the same."), 0)
+    return execute(job)

@@ -1,1 +1,0 @@
-"""The experiments, as units of work that are run once and stored."""

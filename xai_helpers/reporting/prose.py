@@ -1,0 +1,65 @@
+"""Sentences whose figures come from the results, so that other parameters cannot leave them wrong."""
+
+import re
+from collections.abc import Iterable
+from inspect import cleandoc
+from typing import Any
+
+import pandas as pd
+
+from xai_helpers.explainers.registry import CONTROLS
+from xai_helpers.scoring.statistics import dataset_means
+from xai_helpers.studies.naming import title
+
+
+def say(text: str) -> None:
+    """Show Markdown. A figure that the parameters left nothing to compute from reads "n/a"."""
+    from IPython.display import display
+
+    words = re.sub(r"[+]?\bnan\b%?", "n/a", cleandoc(text))
+    display({"text/markdown": words, "text/plain": words}, raw=True)
+
+
+def literal(text: object) -> str:
+    """Return Markdown that shows `text` as it is."""
+    escaped = re.sub(r"[\\`*\[\]|~<>&#!]|(?<![^\W_])_|_(?![^\W_])", lambda mark: f"&#{ord(mark[0])};", str(text))
+    return escaped.replace("$", "<span>\\$</span>")
+
+
+def named(names: object) -> str:
+    """Return the title of a name, or of several, as in "LIME, SHAP and ACV"."""
+    several = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    titles = [literal(title(name)) for name in several]
+    return " and ".join(filter(None, [", ".join(titles[:-1]), *titles[-1:]])) or "none"
+
+
+def where(table: pd.DataFrame, /, **conditions: Any) -> pd.DataFrame:
+    """Return the lines whose columns have these values; a list means any of them."""
+    for column, wanted in conditions.items():
+        table = table[table[column].isin(wanted if isinstance(wanted, list | tuple) else [wanted])]
+    return table
+
+
+def without_controls(table: pd.DataFrame) -> pd.DataFrame:
+    return table[~table["explainer"].isin(CONTROLS)]
+
+
+def _means(table: pd.DataFrame, column: str, of: str) -> pd.Series:
+    return dataset_means(table.astype({column: float}), [of], column).dropna()
+
+
+def mean(table: pd.DataFrame, column: str, **conditions: Any) -> float:
+    """Return the mean over data sets."""
+    return float(_means(where(table, **conditions), column, "dataset").mean())
+
+
+def ranking(table: pd.DataFrame, column: str, of: str = "explainer", digits: int = 2, **conditions: Any) -> str:
+    """Return the means from the highest down, as in "SHAP (0.71), LIME (0.66)"."""
+    ordered = _means(where(table, **conditions), column, of).round(9).sort_values(ascending=False, kind="stable")
+    return ", ".join(f"{named(name)} ({value:z.{digits}f})" for name, value in ordered.items()) or "n/a"
+
+
+def leader(table: pd.DataFrame, column: str, of: str = "explainer", **conditions: Any) -> str:
+    """Return the title of what has the highest mean."""
+    means = _means(where(table, **conditions), column, of)
+    return named(means.idxmax()) if len(means) else "n/a"

@@ -1,0 +1,117 @@
+"""Tables as CSV, LaTeX and HTML. In each, a user's text stays text."""
+
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from xai_helpers.paths import write_atomically
+from xai_helpers.scoring.statistics import Interval, dataset_means
+from xai_helpers.studies.naming import OWN_WORDS, heading, title
+
+GAP = "–"
+_FORMULA = r"^(?=[=+\-@\t\r'])(?![+-]?[\d.]+$)"  # what a spreadsheet would run; an apostrophe in front stops it
+_LATEX = {
+    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+    **{mark: f"{{{mark}}}" for mark in "[*"},  # after a line break they would be read as its options
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "²": r"\textsuperscript{2}", "–": "--", "\n": " ", "\r": " "},
+    **{"≤": r"$\leq$", "≥": r"$\geq$", "≠": r"$\neq$", "±": r"$\pm$", "−": "$-$", "×": r"$\times$"},
+    **{"α": r"$\alpha$", "τ": r"$\tau$", "κ": r"$\kappa$", "ρ": r"$\rho$"},
+}
+
+
+def text_columns(table: pd.DataFrame) -> list[str]:
+    return [name for name, column in table.items() if not pd.api.types.is_numeric_dtype(column)]
+
+
+def to_csv(table: pd.DataFrame) -> bytes:
+    def inert(text: object) -> object:
+        return re.sub(_FORMULA, "'", text) if isinstance(text, str) else text
+
+    safe = table.assign(**{name: table[name].astype(object).map(inert) for name in text_columns(table)})
+    return safe.rename(columns=inert).to_csv(index=False, float_format="%.8g", lineterminator="\n").encode()
+
+
+def from_csv(content: bytes, text: Sequence[str]) -> pd.DataFrame:
+    """Undo `to_csv`, given the names of the columns that hold text."""
+    table = pd.read_csv(io.BytesIO(content), dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=[""])
+    return table.assign(**{name: table[name].fillna("").str.removeprefix("'") for name in text})
+
+
+def readable(table: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
+    """Return the table as text, with titles for code names, and `estimate, low, high` in one column."""
+    if {"estimate", "low", "high"} <= set(table):
+        table = table.assign(estimate=with_intervals(table, digits)).drop(columns=["low", "high"])
+    from_values = table.attrs.get("columns_from_values", ())
+    text = {
+        heading(name, name in from_values): [_cell(value, str(name), digits) for value in column]
+        for name, column in table.items()
+    }
+    return pd.DataFrame(text, dtype=object)
+
+
+def wide(
+    table: pd.DataFrame, index: str | list[str], columns: str, values: str = "estimate", digits: int = 2
+) -> pd.DataFrame:
+    """Give each value of `columns` a column, in order of appearance. Numbers are averaged; intervals stay."""
+    keys = [index] if isinstance(index, str) else index
+    if values == "estimate" and "low" in table:
+        table = table.assign(estimate=with_intervals(table, digits))
+    if pd.api.types.is_numeric_dtype(table[values]):
+        spread = dataset_means(table, [*keys, columns], values).unstack()
+    else:
+        spread = table.groupby([*keys, columns], sort=False)[values].first().unstack()
+    spread = spread.reindex(columns=table[columns].unique()).rename_axis(columns=None).reset_index()
+    result = table[keys].drop_duplicates().merge(spread)
+    result.attrs["columns_from_values"] = table[columns].unique().tolist()
+    return result
+
+
+def with_intervals(table: pd.DataFrame, digits: int = 2) -> list[str]:
+    ends = zip(table["estimate"], table["low"], table["high"], strict=True)
+    return [GAP if pd.isna(end[0]) else format(Interval(*end), f".{digits}f") for end in ends]
+
+
+def _cell(value: object, column: str, digits: int) -> str:
+    if isinstance(value, str):
+        return value if column in OWN_WORDS else title(value)
+    if pd.isna(value):
+        return GAP
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if not isinstance(value, float):
+        return f"{value:,}"
+    if column in ("p", "p_holm"):
+        return "<0.001" if value < 0.001 else f"{value:.3f}"
+    return f"{value:z,.{digits}f}" if abs(value) < 1e7 else f"{value:.1e}"
+
+
+def to_html(text: pd.DataFrame) -> str:
+    with pd.option_context("display.max_colwidth", None):
+        return str(text.to_html(index=False, border=0, classes="tex2jax_ignore mathjax_ignore"))
+
+
+def to_latex(text: pd.DataFrame) -> str:
+    """Return a booktabs `tabular`. Columns of sentences wrap, and share what the others leave of the line."""
+    lengths = {name: max(map(len, column), default=0) for name, column in text.items()}
+    long = [name for name, length in lengths.items() if length > 36]
+    left = max(0.45, 0.95 - sum(max(n, len(str(name))) + 3 for name, n in lengths.items() if name not in long) / 85)
+
+    def alignment(name: str) -> str:
+        if name in long:
+            return f"p{{{left / len(long):.2f}\\linewidth}}"
+        return "l" if any(re.search("[a-df-zA-Z]", cell) for cell in text[name]) else "r"
+
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in cells) + r" \\"
+
+    head = [f"\\begin{{tabular}}{{{''.join(map(alignment, text))}}}", r"\toprule", line(list(text)), r"\midrule"]
+    return "\n".join([*head, *map(line, text.to_numpy().tolist()), r"\bottomrule", r"\end{tabular}", ""])
+
+
+def save_table(table: pd.DataFrame, stem: Path, digits: int = 2) -> None:
+    write_atomically(stem.with_suffix(".csv"), to_csv(table))
+    write_atomically(stem.with_suffix(".tex"), to_latex(readable(table, digits)).encode())

@@ -1,0 +1,1 @@
+"""Metrics, statistics, and the scoring of explainers on one model."""

@@ -1,0 +1,133 @@
+"""Study two as a grid: which units it needs, and their scores as tidy tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xai_helpers.data.table import Source
+from xai_helpers.engine.runner import Runner
+from xai_helpers.engine.unit import Unit, unit
+from xai_helpers.parts import Part
+from xai_helpers.scoring.metrics import imitation_scores, jaccard, kendall_tau
+
+CHUNK_ROWS = 250  # LORE's rows in one unit, so that a long job is shared out and resumes
+SIZES = ["chosen", "setting", "n_rules", "n_conditions", "size"]
+
+Labelled = tuple[dict[str, Any], Unit]
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Imitators of one black box, on several splits of several data sets."""
+
+    runner: Runner
+    sources: Sequence[Source]
+    black_box: Part
+    seeds: Sequence[int]
+    explained_rows: tuple[int | None, int | None]  # by LORE in the first split and in later ones; None is all
+    alphas: Sequence[int]
+    light: bool
+    most_rows: int | None = None
+
+    def teacher(self, source: Source, seed: int, **more: int) -> Unit:
+        return unit("imitation:black_box", **self._arguments(source, seed), **more)
+
+    def local_rules(self, source: Source, seed: int) -> list[Unit]:
+        teacher = self.runner[self.teacher(source, seed)]
+        available = int(teacher["summary"]["explanation_rows"].iloc[0]) if isinstance(teacher, dict) else 1
+        total = min(available, self.explained_rows[seed != self.seeds[0]] or available)
+        spans = ({"start": start, "stop": min(start + CHUNK_ROWS, total)} for start in range(0, total, CHUNK_ROWS))
+        return [unit("rule_models:local_rules", **self._arguments(source, seed), **span) for span in spans]
+
+    def method(self, name: str, source: Source, seed: int) -> Unit:
+        given = self._arguments(source, seed)
+        if name == "glocalx":
+            return unit("rule_models:glocalx", **given, local=self.local_rules(source, seed), alphas=list(self.alphas))
+        if name in ("ga2m", "maple"):
+            return unit(f"feature_models:{name}", **given, **({"light": self.light} if name == "ga2m" else {}))
+        del given["black_box"]
+        return unit({"ripper": "rule_models:ripper", "majority": "imitation:majority"}[name], **given)
+
+    def _arguments(self, source: Source, seed: int) -> dict[str, Any]:
+        return {"table": source, "black_box": self.black_box, "seed": seed, "most_rows": self.most_rows}
+
+    @property
+    def splits(self) -> list[tuple[Source, int]]:
+        return list(product(self.sources, self.seeds))
+
+    def teachers(self) -> pd.DataFrame:
+        """Each black box's part sizes, scores and predictions."""
+        units = [({"dataset": s.name, "seed": seed}, self.teacher(s, seed)) for s, seed in self.splits]
+        return self.runner.table(units, "summary", "Fitting black boxes")
+
+    def table(self, name: str, methods: Sequence[str]) -> pd.DataFrame:
+        """One table of each method's units."""
+        self.teachers()
+        units = [
+            ({"dataset": source.name, "seed": seed, "method": method}, self.method(method, source, seed))
+            for (source, seed), method in product(self.splits, methods)
+        ]
+        return self.runner.table(units, name, "Imitating")
+
+    def local_table(self) -> pd.DataFrame:
+        """LORE's rules, one line per explained row."""
+        self.teachers()
+        units = [
+            ({"dataset": s.name, "seed": seed}, one) for s, seed in self.splits for one in self.local_rules(s, seed)
+        ]
+        rules = self.runner.table(units, "rules", "Evolving neighbourhoods")
+        return rules.assign(length=rules["conditions"].str.len() / 3).drop(columns="conditions")
+
+    def scores(self, methods: Sequence[str]) -> pd.DataFrame:
+        """One line per data set, split, method and size of it."""
+        classifies = all(source.task == "classification" for source in self.sources)
+        return scored(self.table("variants", methods), self.teachers(), ["dataset", "seed"], classifies)
+
+    def agreement(self, first: str, second: str) -> pd.DataFrame:
+        """Per split: how often two methods predict alike and, on rows where they do, how alike their reasons are."""
+        tables = {
+            name: self.table(name, [first, second]).query("status == 'ok'")
+            for name in ("variants", "reasons", "importance")
+        }
+        tables["variants"] = tables["variants"][tables["variants"]["chosen"].astype(bool)]
+        lines = []
+        for (dataset, seed), variants in tables["variants"].groupby(["dataset", "seed"], sort=False):
+            if len(variants) < 2:
+                continue
+            here = {name: t[(t["dataset"] == dataset) & (t["seed"] == seed)] for name, t in tables.items()}
+            same = np.equal(*variants["predictions"])
+            reasons = [np.stack(rows["weights"].to_numpy()) for _, rows in here["reasons"].groupby("method")]
+            one, other = (weights[same[: len(weights)]] for weights in reasons)
+            overall = [rows["importance"].to_numpy()[None] for _, rows in here["importance"].groupby("method")]
+            lines.append(
+                {
+                    "dataset": dataset,
+                    "seed": seed,
+                    "same_prediction": same.mean(),
+                    "row_overlap": jaccard(one > 0, other > 0).mean(),
+                    "row_tau": kendall_tau(one, other).mean(),
+                    "same_top_feature": (one.argmax(axis=1) == other.argmax(axis=1)).mean(),
+                    "overall_overlap": jaccard(overall[0] > 0, overall[1] > 0)[0],
+                    "overall_tau": kendall_tau(*overall)[0],
+                }
+            )
+        return pd.DataFrame(lines)
+
+
+def scored(variants: pd.DataFrame, teachers: pd.DataFrame, on: list[str], classifies: bool = True) -> pd.DataFrame:
+    """Replace each line's predictions by its scores against the targets and the black box."""
+    known = teachers.query("status == 'ok'").reindex(columns=[*on, "target", "predictions"])
+    lines = variants.reindex(columns=variants.columns.union([*SIZES, "predictions"], sort=False))
+    lines = lines.merge(known.rename(columns={"predictions": "wanted"}), on=on, how="left")
+    lines.loc[lines["target"].isna() & (lines["status"] == "ok"), "status"] = "failed: the black box has no result"
+    scores = [
+        imitation_scores(line.target, line.wanted, line.predictions, classifies) if line.status == "ok" else {}
+        for line in lines.itertuples()
+    ]
+    measures = pd.DataFrame(scores, columns=["accuracy", "fidelity", "kappa", "fidelity_where_wrong"], dtype=float)
+    lines["chosen"] = lines["chosen"].ne(False)  # a failure stands in for the chosen size
+    return lines.drop(columns=["target", "wanted", "predictions"]).join(measures)

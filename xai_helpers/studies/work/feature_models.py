@@ -1,0 +1,99 @@
+"""Study two's feature weights: GA²M, MAPLE, and paper 2's reduction of both to one linear score."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score, roc_curve
+
+from xai_helpers.data.encoding import Encoder
+from xai_helpers.data.table import Table
+from xai_helpers.engine.unit import Tables
+from xai_helpers.seeds import derive
+from xai_helpers.studies.work.imitation import REASON_ROWS, Parts, as_reasons, fitted_black_box, parts_of, variant
+
+MOST_AVERAGED_ROWS = 1000  # whose local models give MAPLE's global weights
+
+
+def ga2m(table: Table, black_box: Any, seed: int, most_rows: int | None, light: bool) -> Tables:
+    """The black box is asked only to score the linear readings."""
+    from xai_helpers.surrogates.ga2m import GA2M
+
+    parts = parts_of(table, seed, most_rows)
+    X, own_seed = parts.learning.X, derive(table.name, "ga2m", seed) % 2**31
+    model = GA2M(task=table.task, light=light, random_state=own_seed).fit(X, parts.learning.y)
+    space, encoded, terms = model.encoder_.space_, model.encoder_.transform(X), model.contributions(X)
+    # A column gets its feature's mean |term|, or a level its rows' share of that, signed by covariance.
+    per_column, is_level = terms[:, space.owner, -1], np.bincount(space.owner)[space.owner] > 1
+    sign = np.sign(((encoded - encoded.mean(axis=0)) * per_column).sum(axis=0))
+    weights = sign * (np.abs(per_column) * np.where(is_level, encoded, 1)).mean(axis=0)
+    return {
+        "variants": pd.DataFrame([ga2m_variant(model, parts)]),
+        "importance": _importance(space.names, np.abs(terms).mean(axis=(0, 2))),
+        "reasons": as_reasons(np.abs(model.contributions(parts.reasoned)).mean(axis=2)),
+        "shapes": model.shapes(X),
+        "readings": linear_readings(weights, parts, fitted_black_box(table, black_box, seed, most_rows)),
+    }
+
+
+def ga2m_variant(model: Any, parts: Parts) -> dict[str, Any]:
+    steps = sum(len(np.unique(scores)) for scores in model.model_.term_scores_)
+    return variant(model.predict(parts.validation.X), size=steps)
+
+
+def maple(table: Table, black_box: Any, seed: int, most_rows: int | None) -> Tables:
+    """MAPLE learns the black box's output on the second part: the number, or each class's probability."""
+    from xai_helpers.surrogates.maple import Maple
+
+    parts, model = parts_of(table, seed, most_rows), fitted_black_box(table, black_box, seed, most_rows)
+    X = parts.explanation.X
+    outputs = model.predict_proba(X) if table.classes else model.predict(X)[:, None]
+    wanted = outputs[:, -1:] if outputs.shape[1] == 2 else outputs
+    maples = [Maple(random_state=derive(table.name, "maple", seed)).fit(X, column) for column in wanted.T]
+    local = [one.local_models(parts.validation.X) for one in maples]
+    scores = np.column_stack([models.predictions for models in local])
+    if table.classes:
+        scores = model.classes_[(np.hstack([1 - scores, scores]) if outputs.shape[1] == 2 else scores).argmax(axis=1)]
+    encoder, scaler = maples[0].encoder_, maples[0].scaler_
+    offsets = encoder.transform(parts.reasoned) - scaler.mean_
+    reasons = np.mean([np.abs(encoder.space_.total(models.slopes[:REASON_ROWS] * offsets)) for models in local], axis=0)
+    means = [one.local_models(X.iloc[:MOST_AVERAGED_ROWS]).slopes.mean(axis=0) * scaler.scale_ for one in maples]
+    return {
+        "variants": pd.DataFrame([variant(scores.ravel(), size=sum(len(one.columns_) for one in maples))]),
+        "importance": _importance(encoder.space_.names, encoder.space_.total(np.abs(means).mean(axis=0))),
+        "reasons": as_reasons(reasons),
+        "readings": linear_readings(means[-1], parts, model),
+    }
+
+
+def _importance(names: list[str], sizes: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame({"feature": names, "importance": sizes / (sizes.sum() or 1)})
+
+
+def balanced_threshold(labels: np.ndarray, values: np.ndarray) -> float:
+    """Paper 2, Eq. 5: where the ROC curve crosses TPR + FPR = 1."""
+    false_rate, true_rate, thresholds = roc_curve(labels, values, drop_intermediate=False)
+    return float(thresholds[np.abs(true_rate + false_rate - 1).argmin()])
+
+
+def linear_readings(weights: np.ndarray, parts: Parts, black_box: Any) -> pd.DataFrame:
+    """Score Eq. 4's weighted sum in every reading of it. Its threshold comes from the learning rows."""
+    encoder = Encoder().fit(parts.learning.X)
+    train, test = encoder.transform(parts.learning.X), encoder.transform(parts.validation.X)
+    scales = {"min_max": np.ptp(train, axis=0), "standardised": train.std(axis=0), "raw": np.ones(len(weights))}
+    references = {"accuracy": parts.validation.y, "fidelity": black_box.predict(parts.validation.X)}
+    lines = []
+    for signs, inputs in product(("signed", "absolute"), scales) if len(parts.learning.classes) == 2 else ():
+        slopes = (weights if signs == "signed" else np.abs(weights)) / np.where(scales[inputs] > 0, scales[inputs], 1)
+        values = test @ slopes
+        labels = values >= balanced_threshold(parts.learning.y, train @ slopes)
+        for metric, found in {"auc_of_labels": labels, "auc_of_values": values, "share_correct": labels}.items():
+            lines.append((signs, inputs, metric, *(_score(metric, wanted, found) for wanted in references.values())))
+    return pd.DataFrame(lines, columns=["signs", "inputs", "metric", *references])
+
+
+def _score(metric: str, wanted: np.ndarray, found: np.ndarray) -> float:
+    if metric == "share_correct":
+        return float((wanted == found).mean())
+    return float(roc_auc_score(wanted, found)) if np.ptp(wanted) else np.nan

@@ -1,0 +1,84 @@
+"""Study two's rule sets: RIPPER, and LORE merged by GLocalX."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xai_helpers.data.table import Table
+from xai_helpers.engine.unit import Tables
+from xai_helpers.seeds import derive
+from xai_helpers.studies.work.imitation import Parts, as_reasons, fitted_black_box, parts_of, variant
+from xai_helpers.surrogates.rules import Rule, RuleSet
+
+DESCRIBED_ROWS = 3
+
+
+def ripper(table: Table, seed: int, most_rows: int | None) -> Tables:
+    from xai_helpers.surrogates.ripper import Ripper
+
+    parts = parts_of(table, seed, most_rows)
+    rules = Ripper(random_state=derive(table.name, "ripper", seed)).fit(parts.learning.X, parts.learning.y).rules_
+    return _described(rules, parts) | {"variants": pd.DataFrame([rule_variant(rules, parts)])}
+
+
+def local_rules(table: Table, black_box: Any, seed: int, most_rows: int | None, start: int, stop: int) -> Tables:
+    """LORE's rule for some rows of the second part, with how well it holds on the rest of that part."""
+    from xai_helpers.surrogates.lore import Lore
+
+    parts, model = parts_of(table, seed, most_rows), fitted_black_box(table, black_box, seed, most_rows)
+    lore = Lore(model, random_state=derive(table.name, "lore", seed)).fit(parts.learning.X)
+    encoded = np.asfortranarray(lore.encoder_.transform(parts.explanation.X))
+    labels, lines = np.searchsorted(lore.classes_, model.predict(parts.explanation.X)), []
+    for row, local in enumerate(lore.explain(parts.explanation.X.iloc[start:stop]), start):
+        inside = local.rule.covers(encoded)
+        named = replace(local, classes=np.array(table.classes)[lore.classes_])
+        lines.append(
+            {
+                "row": row,
+                "conditions": np.ravel(local.rule.conditions).astype(float),  # column, low, high, column, ...
+                "label": local.rule.label,
+                "hit": local.rule.label == labels[row],
+                "coverage": inside.mean(),
+                "precision": (labels[inside] == local.rule.label).mean() if inside.any() else np.nan,
+                "neighbourhood_fidelity": local.neighbourhood_fidelity,
+                "text": repr(named) if row < DESCRIBED_ROWS else "",
+            }
+        )
+    return {"rules": pd.DataFrame(lines)}
+
+
+def glocalx(
+    table: Table, black_box: Any, seed: int, most_rows: int | None, local: list[Tables], alphas: list[int]
+) -> Tables:
+    """α is chosen by fidelity on the first part, which GLocalX has not seen; ties go to the smallest."""
+    from xai_helpers.surrogates.glocalx import GLocalX
+
+    parts, model = parts_of(table, seed, most_rows), fitted_black_box(table, black_box, seed, most_rows)
+    lines = pd.concat([tables["rules"] for tables in local])
+    rules = [
+        Rule.of(flat.reshape(-1, 3), label) for flat, label in zip(lines["conditions"], lines["label"], strict=True)
+    ]
+    merged = GLocalX(model, random_state=derive(table.name, "glocalx", seed)).fit(parts.explanation.X, rules=rules)
+    trimmed, wanted = {alpha: merged.trimmed(alpha) for alpha in sorted(alphas)}, model.predict(parts.first.X)
+    best = max(trimmed, key=lambda alpha: (trimmed[alpha].predict(parts.first.X) == wanted).sum())
+    variants = [rule_variant(trimmed[alpha], parts, chosen=alpha == best, setting=alpha) for alpha in trimmed]
+    summary = {"local_rules": len(rules), "distinct_rules": len(set(rules)), "merged_rules": len(merged.merged_)}
+    return _described(trimmed[best], parts) | {"variants": pd.DataFrame(variants), "summary": pd.DataFrame([summary])}
+
+
+def rule_variant(rules: RuleSet, parts: Parts, **more: Any) -> dict[str, Any]:
+    sizes = {"n_rules": len(rules), "n_conditions": rules.n_conditions, "size": rules.n_conditions}
+    return variant(rules.predict(parts.validation.X), **(sizes | more))
+
+
+def _described(rules: RuleSet, parts: Parts) -> Tables:
+    X = parts.validation.X
+    listing = replace(rules, classes=np.array(parts.validation.classes)[rules.classes]).to_frame()
+    listing["share_of_rows"] = np.bincount(rules.deciders(X), minlength=len(listing)) / len(X)
+    space = rules.encoder.space_
+    owner = space.owner
+    mentions = np.bincount([owner[c] for rule in rules for c, _, _ in rule.conditions], minlength=len(space))
+    importance = pd.DataFrame({"feature": space.names, "importance": mentions / max(mentions.sum(), 1)})
+    return {"rules": listing, "importance": importance, "reasons": as_reasons(1.0 * rules.feature_use(parts.reasoned))}
