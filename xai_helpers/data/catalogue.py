@@ -71,7 +71,7 @@ def load_dataset(name: str) -> Table:
         raise MissingDataError(f"Data set {name!r} is not available: {error}") from error
     X, y = getattr(preparation, name)(path)
     target = y.to_numpy(dtype="int64" if entry.classes else "float64")
-    return Table(name, X.reset_index(drop=True), target, entry.target, entry.classes)
+    return Table(name, X.reset_index(drop=True), target, entry.target, entry.classes, keep_gaps=False)
 
 
 @cache

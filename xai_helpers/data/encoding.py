@@ -1,5 +1,6 @@
 """From a table in its own units to the matrix a model takes."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,46 +21,70 @@ def as_frame(X: Any) -> pd.DataFrame:
     return pd.DataFrame(array, columns=[f"x{column}" for column in range(array.shape[1])])
 
 
+def _dtype(column: pd.Series) -> Any:
+    has_gaps = column.isna().any()
+    if column.isna().all() and column.dtype != "category":
+        return np.dtype(float)
+    if pd.api.types.is_numeric_dtype(column) and not (pd.api.types.is_bool_dtype(column) and has_gaps):
+        return column.dtype
+    return column.astype("category").dtype
+
+
 class Encoder(TransformerMixin, BaseEstimator):
     """One-hot encode categories, fill numeric gaps with the median and, if asked, min-max scale.
 
-    A missing or unseen category has a 0 in all of its columns.
+    A missing or unseen category has a 0 in all of its columns. With `keep_gaps`, a number that has gaps when it is
+    fitted gets a second column, which marks them.
     """
 
-    def __init__(self, scale: bool = False) -> None:
-        self.scale = scale
+    def __init__(self, scale: bool = False, keep_gaps: bool = False) -> None:
+        self.scale, self.keep_gaps = scale, keep_gaps
 
     def fit(self, X: Any, y: object = None) -> Self:
         frame = as_frame(X)
-        self.dtypes_ = {
-            name: column.dtype if pd.api.types.is_numeric_dtype(column) else column.astype("category").dtype
-            for name, column in frame.items()
-        }
+        if frame.columns.has_duplicates:
+            raise UsageError(f"Two columns are called {frame.columns[frame.columns.duplicated()][0]!r}; rename one.")
+        self.dtypes_ = {name: _dtype(column) for name, column in frame.items()}
         self.levels_ = {name: kind.categories for name, kind in self.dtypes_.items() if kind == "category"}
+        codes = self._codes_with_gaps(frame)
+        self.fill_ = pd.DataFrame(codes).median().fillna(0).to_numpy()
+        self.is_marked_ = np.isnan(codes).any(axis=0) & self.keep_gaps
+        space = self._space()
+        self.low_, self.span_ = np.zeros(len(space)), np.ones(len(space))
+        if self.scale:
+            numbers = np.where(np.isnan(codes), self.fill_, codes)[:, ~space.categorical]
+            span = np.ptp(numbers, axis=0)
+            self.low_[~space.categorical] = numbers.min(axis=0)
+            self.span_[~space.categorical] = np.where(span > 0, span, 1)
+        fills = np.where(self.is_marked_, (self.fill_ - self.low_) / self.span_, None)
+        features = (replace(feature, fill=fill) for feature, fill in zip(space.features, fills, strict=True))
+        self.space_ = FeatureSpace(space.columns, tuple(features))
+        return self
+
+    def _space(self) -> FeatureSpace:
         columns: list[str] = []
         features = []
-        for name, dtype in self.dtypes_.items():
+        for (name, dtype), is_marked in zip(self.dtypes_.items(), self.is_marked_, strict=True):
             own = [f"{name} = {level}" for level in self.levels_[name]] if name in self.levels_ else [str(name)]
+            if is_marked:
+                own.append(f"{name} is missing")
             categorical = name in self.levels_ or pd.api.types.is_bool_dtype(dtype)
             features.append(Feature(str(name), tuple(range(len(columns), len(columns) + len(own))), categorical))
             columns += own
-        self.space_ = FeatureSpace(tuple(columns), tuple(features))
-        self.fill_ = pd.DataFrame(self._codes_with_gaps(frame)).median().fillna(0).to_numpy()
-        self.low_, self.span_ = np.zeros(len(features)), np.ones(len(features))
-        if self.scale:
-            codes, numbers = self.codes(frame), ~self.space_.categorical
-            self.low_[numbers] = codes[:, numbers].min(axis=0)
-            span = np.ptp(codes[:, numbers], axis=0)
-            self.span_[numbers] = np.where(span > 0, span, 1)
-        return self
+        return FeatureSpace(tuple(columns), tuple(features))
 
     def transform(self, X: Any) -> np.ndarray:
-        return self.space_.from_codes((self.codes(X) - self.low_) / self.span_)
+        return self.encode(self._codes_with_gaps(X))
+
+    def encode(self, codes: np.ndarray) -> np.ndarray:
+        """Turn the result of `codes` into that of `transform`."""
+        filled = np.where(np.isnan(codes) & ~self.is_marked_, self.fill_, codes)
+        return self.space_.from_codes((filled - self.low_) / self.span_)
 
     def codes(self, X: Any) -> np.ndarray:
-        """Return (rows, features) in the table's own units, with categories as codes and no gaps."""
+        """Return (rows, features) in the table's own units, with categories as codes. Kept gaps are NaN."""
         codes = self._codes_with_gaps(X)
-        return np.where(np.isnan(codes), self.fill_, codes)
+        return codes if self.keep_gaps else np.where(np.isnan(codes), self.fill_, codes)
 
     def frame(self, codes: np.ndarray) -> pd.DataFrame:
         """Turn the result of `codes` back into a frame like the one that was fitted."""
@@ -75,7 +100,7 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     def unscale(self, X: np.ndarray) -> np.ndarray:
         """Return an encoded matrix with its numbers in the table's own units."""
-        return X * self.span_[self.space_.owner] + self.low_[self.space_.owner]
+        return np.where(self.space_.is_flag, X, X * self.span_[self.space_.owner] + self.low_[self.space_.owner])
 
     def _codes_with_gaps(self, X: Any) -> np.ndarray:
         frame = as_frame(X)

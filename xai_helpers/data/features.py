@@ -11,11 +11,19 @@ from xai_helpers.errors import UsageError, check_name
 
 @dataclass(frozen=True)
 class Feature:
-    """A number, a category held in one column, or a category spread over one-hot columns."""
+    """A number, a category held in one column, or a category spread over one-hot columns.
+
+    A number with gaps has a `fill` and two columns: its value or that fill, and whether it is missing.
+    """
 
     name: str
     columns: tuple[int, ...]
     categorical: bool = False
+    fill: float | None = None
+
+    @property
+    def is_one_hot(self) -> bool:
+        return len(self.columns) > 1 and self.fill is None
 
 
 @dataclass(frozen=True)
@@ -23,7 +31,7 @@ class FeatureSpace:
     """The features behind the encoded columns, and the way between the two.
 
     In *codes* every feature is one column. A one-hot category's code is the position of its 1, or
-    its number of columns where all are 0; other features keep their values.
+    its number of columns where all are 0; other features keep their values, and a gap in a number is NaN.
     """
 
     columns: tuple[str, ...]
@@ -49,9 +57,16 @@ class FeatureSpace:
             owner[list(feature.columns)] = position
         return owner
 
+    @property
+    def is_flag(self) -> np.ndarray:
+        """Whether each column belongs to a category or marks gaps, shape (columns,)."""
+        flags = self.categorical[self.owner]
+        flags[[feature.columns[1] for feature in self.features if feature.fill is not None]] = True
+        return flags
+
     def separated(self) -> "FeatureSpace":
         """Return the space in which every column is a feature of its own."""
-        kinds = self.categorical[self.owner]
+        kinds = self.is_flag
         singles = (Feature(name, (column,), bool(kinds[column])) for column, name in enumerate(self.columns))
         return FeatureSpace(self.columns, tuple(singles))
 
@@ -60,32 +75,38 @@ class FeatureSpace:
         return np.stack([per_column[..., list(f.columns)].sum(axis=-1) for f in self.features], axis=-1)
 
     def spread(self, slopes: np.ndarray, X_train: np.ndarray) -> np.ndarray:
-        """Reduce (rows, columns) of slopes to (rows, features); a category gets the range of its levels."""
+        """Reduce (rows, columns) of slopes to (rows, features).
+
+        A feature with several columns gets the range of its term over the training rows: the most that it can do.
+        """
         result = self.total(slopes)
         for position, feature in enumerate(self.features):
             if len(feature.columns) > 1:
-                block = X_train[:, feature.columns]
-                effects = slopes[:, feature.columns][:, block.any(axis=0)]
-                if not block.any(axis=1).all():  # some rows are at a level without a column
-                    effects = np.column_stack([effects, np.zeros(len(slopes))])
-                result[:, position] = np.ptp(effects, axis=1)
+                values = np.unique(X_train[:, feature.columns], axis=0)
+                result[:, position] = np.ptp(slopes[:, feature.columns] @ values.T, axis=1)
         return result
 
     def to_codes(self, X: np.ndarray) -> np.ndarray:
         """Turn (rows, columns) into (rows, features)."""
         codes = X[:, [feature.columns[0] for feature in self.features]].astype(float)
         for position, feature in enumerate(self.features):
-            if len(feature.columns) > 1:
+            if feature.is_one_hot:
                 block = X[:, feature.columns]
                 codes[:, position] = np.where(block.any(axis=1), block.argmax(axis=1), block.shape[1])
+            elif feature.fill is not None:
+                codes[X[:, feature.columns[1]] > 0.5, position] = np.nan
         return codes
 
     def from_codes(self, codes: np.ndarray) -> np.ndarray:
         """Turn (rows, features) into (rows, columns)."""
         X = codes[:, self.owner].astype(float, copy=False)
         for feature in self.features:
-            if len(feature.columns) > 1:
+            if feature.is_one_hot:
                 X[:, feature.columns] = X[:, feature.columns] == np.arange(len(feature.columns))
+            elif feature.fill is not None:
+                value, flag = feature.columns
+                X[:, flag] = gaps = np.isnan(X[:, value])
+                X[gaps, value] = feature.fill
         return X
 
 

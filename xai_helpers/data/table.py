@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,8 @@ class Table:
     """Inputs in their own names and units, and a target.
 
     A column's dtype says what it is: `category` is one-hot encoded, `bool` is one 0/1 column, and
-    anything else is a number. For classification, `y` holds positions in `classes`.
+    anything else is a number. For classification, `y` holds positions in `classes`. With `keep_gaps`, models are
+    told where a number is missing; without it they see the median there, as in the papers.
     """
 
     name: str
@@ -22,6 +23,7 @@ class Table:
     y: np.ndarray
     target: str
     classes: tuple[str, ...] = ()
+    keep_gaps: bool = True
 
     @property
     def task(self) -> str:
@@ -32,6 +34,8 @@ class Table:
         """A hash of everything in the table."""
         levels = [list(self.X[name].cat.categories) for name in self.X.select_dtypes("category")]
         header = repr((self.name, list(self.X), list(map(str, self.X.dtypes)), levels, self.classes))
+        if self.keep_gaps and self.X.select_dtypes("number").isna().any(axis=None):
+            header += " with gaps"
         cells = pd.util.hash_pandas_object(self.X, index=False).to_numpy()
         return hashlib.sha256(header.encode() + cells.tobytes() + self.y.tobytes()).hexdigest()
 
@@ -43,7 +47,7 @@ class Table:
 
     def take(self, rows: np.ndarray) -> "Table":
         """Return the table of the rows at these positions."""
-        return Table(self.name, self.X.iloc[rows].reset_index(drop=True), self.y[rows], self.target, self.classes)
+        return replace(self, X=self.X.iloc[rows].reset_index(drop=True), y=self.y[rows])
 
 
 @dataclass(frozen=True)
