@@ -9,7 +9,7 @@ from benchmarks.measuring import timed
 from benchmarks.references import ask
 from xai_helpers import GLocalX, RuleSet
 from xai_helpers.studies.design import Design
-from xai_helpers.studies.work.imitation import fitted_black_box, parts_of
+from xai_helpers.studies.imitation import fitted_black_box, parts_of
 from xai_helpers.surrogates.merging import Judge
 from xai_helpers.surrogates.rules import Rule
 

@@ -13,7 +13,7 @@ from benchmarks.measuring import timed
 from xai_helpers import load_dataset
 from xai_helpers.explainers.linda.network import LocalNetwork
 from xai_helpers.explainers.linda.sampling import Sampler
-from xai_helpers.protocol import PROTOCOLS
+from xai_helpers.methods.protocol import PROTOCOLS
 from xai_helpers.studies.work.glass import unfitted_case
 
 NETWORKS = 5

@@ -7,7 +7,7 @@ from benchmarks.measuring import timed
 from benchmarks.references import ask
 from xai_helpers import Lore, load_dataset
 from xai_helpers.models.registry import BLACK_BOXES
-from xai_helpers.studies.work.imitation import fitted_black_box, parts_of
+from xai_helpers.studies.imitation import fitted_black_box, parts_of
 
 ROWS = 10
 

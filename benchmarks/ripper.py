@@ -13,7 +13,7 @@ from xai_helpers import Ripper, load_dataset
 from xai_helpers.data.table import Table
 from xai_helpers.models.registry import BLACK_BOXES
 from xai_helpers.seeds import derive
-from xai_helpers.studies.work.imitation import fitted_black_box, parts_of
+from xai_helpers.studies.imitation import fitted_black_box, parts_of
 
 JAR = Path(os.environ.get("WEKA_JAR", "/usr/share/java/weka.jar"))  # where Debian's `weka` puts it
 

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xai_helpers import UsageError, check_explainer, evaluate
 from xai_helpers.explainers.lime_weights import FastQuartiles
 from xai_helpers.explainers.registry import EXPLAINERS
-from xai_helpers.protocol import PROTOCOLS, SWITCHES, as_protocol
+from xai_helpers.methods.protocol import PROTOCOLS, SWITCHES, as_protocol
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.random((300, 4)), columns=list("abcd"))

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xai_helpers.data.features import infer_space
 from xai_helpers.models import glass_boxes, truths
 from xai_helpers.models.problem import Problem
-from xai_helpers.protocol import PROTOCOLS
+from xai_helpers.methods.protocol import PROTOCOLS
 from xai_helpers.studies.work.transfer import removal_curves
 
 rng = np.random.default_rng(1)

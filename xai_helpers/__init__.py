@@ -7,11 +7,15 @@ package is instant.
 from importlib import import_module
 from typing import Any
 
+from xai_helpers.moved import keep_old_paths
+
 __version__ = "0.1.0"
 
 _HOMES = {
     "evaluate": "scoring.evaluation",
     "audit": "auditing.run",
+    "true_weights": "scoring.evaluation",
+    "removal_curves": "scoring.evaluation",
     "check_explainer": "explainers.check",
     "load_dataset": "data.catalogue",
     "read_units": "engine.store",
@@ -25,6 +29,8 @@ _HOMES = {
     "RuleSet": "surrogates.rules",
 }
 __all__ = list(_HOMES)
+
+keep_old_paths()
 
 
 def __getattr__(name: str) -> Any:

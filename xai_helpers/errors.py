@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from numbers import Integral
+from numbers import Integral, Real
 
 
 class UsageError(ValueError):
@@ -44,6 +44,19 @@ def check_count(name: str, value: object, least: int = 1) -> int:
 
 def check_share(name: str, value: object) -> float:
     """Return `value` if it is a number from 0 to 1."""
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
         raise UsageError(f"{name} must be a number from 0 to 1, not {value!r}.")
     return float(value)
+
+
+def check_positive(name: str, value: object) -> float:
+    """Return `value` if it is a number above 0."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < float("inf"):
+        raise UsageError(f"{name} must be a number above 0, not {value!r}.")
+    return float(value)
+
+
+def check_flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise UsageError(f"{name} must be true or false, not {value!r}.")
+    return value

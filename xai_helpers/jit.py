@@ -23,6 +23,8 @@ def keep_compiled(compiled: Any) -> Any:
         if hasattr(compiled, "enable_caching"):  # not with NUMBA_DISABLE_JIT
             compiled.enable_caching()
         return compiled
+    except RuntimeError:  # no folder can be written, so every process compiles
+        return compiled
     finally:
         config.CACHE_DIR = previous
 

@@ -19,7 +19,7 @@ from xai_helpers.errors import check_count
 from xai_helpers.explainers.custom import as_explainers
 from xai_helpers.explainers.registry import CONTROLS, PAPER_EXPLAINERS, Explainer
 from xai_helpers.models.registry import BLACK_BOXES, GLASS_BOXES, PAPER_MODELS
-from xai_helpers.protocol import PROTOCOLS
+from xai_helpers.methods.protocol import PROTOCOLS
 from xai_helpers.scoring.metrics import SCORES
 from xai_helpers.seeds import sample_rows
 from xai_helpers.studies.design import Design

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from xai_helpers.data import preparation
 from xai_helpers.data.download import Download, fetch
+from xai_helpers.data.suite import SUITE, load_suite
 from xai_helpers.data.table import Source, Table
 from xai_helpers.errors import MissingDataError, check_name
-from xai_helpers.fingerprint import fingerprint
 from xai_helpers.paths import BUNDLED, ROOT
 
 
@@ -25,6 +25,7 @@ class Entry:
     classes: tuple[str, ...] = ()
     download: Download | None = None
     most_explained_rows: int | None = None
+    version: int = 1  # of its preparation
 
     @property
     def task(self) -> str:
@@ -63,8 +64,10 @@ STUDY_TWO = tuple(dict.fromkeys(RULE_STUDY + FEATURE_STUDY))
 
 @cache
 def load_dataset(name: str) -> Table:
-    """Return a data set of the catalogue, prepared, downloading it first if need be."""
-    entry = CATALOGUE[check_name("data set", name, CATALOGUE)]
+    """Return a data set of the catalogue or the suite, prepared, downloading it first if need be."""
+    if check_name("data set", name, [*CATALOGUE, *SUITE]) in SUITE:
+        return load_suite(name)
+    entry = CATALOGUE[name]
     try:
         path = entry.path()
     except MissingDataError as error:
@@ -77,7 +80,8 @@ def load_dataset(name: str) -> Table:
 @cache
 def source(name: str) -> Source:
     """Return a data set's handle. Its identity needs no download, so the record reads offline."""
-    entry = CATALOGUE[check_name("data set", name, CATALOGUE)]
-    recipe = fingerprint(f"{preparation.__name__}:{name}")
-    identity = "/".join([entry.sha256[:16], recipe, entry.target, *entry.classes])
+    if check_name("data set", name, [*CATALOGUE, *SUITE]) in SUITE:
+        return Source(name, SUITE[name].task, SUITE[name].identity, partial(load_dataset, name))
+    entry = CATALOGUE[name]
+    identity = "/".join([entry.sha256[:16], str(entry.version), entry.target, *entry.classes])
     return Source(name, entry.task, identity, partial(load_dataset, name), entry.most_explained_rows)

@@ -56,6 +56,7 @@ def three_parts(table: Table, seed: int) -> ThreeParts:
         strata = table.y[rows] if table.classes else None
         return train_test_split(rows, test_size=share, stratify=strata, random_state=derive(table.name, seed))
 
-    learning, validation = divide(np.arange(len(table.y)), 0.2)
+    rows = np.arange(len(table.y))
+    learning, validation = np.split(rows, [-table.held_out]) if table.held_out else divide(rows, 0.2)
     black_box, explanation = divide(learning, 0.25)
     return ThreeParts(black_box, explanation, validation)

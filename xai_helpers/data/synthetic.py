@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from xai_helpers.data.table import Source, Table
-from xai_helpers.fingerprint import fingerprint
 from xai_helpers.seeds import stream
 
+VERSION = 1  # raise it when a change moves the tables
 ROWS = 1000
 WEIGHTS = np.array([1.0, 0.85, 0.7, 0.55, 0.4, 0.25, 0.1, 0.0])
 QUARTILES = (-0.6745, 0, 0.6745)
@@ -38,5 +38,4 @@ def synthetic_table(seed: int, categorical_share: float = 0, non_linearity: floa
 
 def synthetic_source(seed: int, factor: str, level: float) -> Source:
     name = f"synthetic {factor}={level:g}" if level else "synthetic"
-    identity = f"{fingerprint(f'{__name__}:synthetic_table')}/{seed}"
-    return Source(name, "classification", identity, partial(synthetic_table, seed, **{factor: level}))
+    return Source(name, "classification", f"{VERSION}/{seed}", partial(synthetic_table, seed, **{factor: level}))

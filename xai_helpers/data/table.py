@@ -24,6 +24,8 @@ class Table:
     target: str
     classes: tuple[str, ...] = ()
     keep_gaps: bool = True
+    unseen: tuple[str, ...] = ()  # the last columns, if no black box is to be shown them
+    held_out: int = 0  # so many last rows are for scoring, if the user has set them apart
 
     @property
     def task(self) -> str:
@@ -36,6 +38,8 @@ class Table:
         header = repr((self.name, list(self.X), list(map(str, self.X.dtypes)), levels, self.classes))
         if self.keep_gaps and self.X.select_dtypes("number").isna().any(axis=None):
             header += " with gaps"
+        if self.unseen or self.held_out:
+            header += repr((self.unseen, self.held_out))
         cells = pd.util.hash_pandas_object(self.X, index=False).to_numpy()
         return hashlib.sha256(header.encode() + cells.tobytes() + self.y.tobytes()).hexdigest()
 
@@ -47,18 +51,22 @@ class Table:
 
     def take(self, rows: np.ndarray) -> "Table":
         """Return the table of the rows at these positions."""
-        return replace(self, X=self.X.iloc[rows].reset_index(drop=True), y=self.y[rows])
+        return replace(self, X=self.X.iloc[rows].reset_index(drop=True), y=self.y[rows], held_out=0)
 
 
 @dataclass(frozen=True)
 class Source:
-    """A table that is loaded only if work on it is not stored yet. `identity` changes when it does."""
+    """A table that is loaded only if work on it is not stored yet. `content` changes when it does."""
 
     name: str
     task: str
-    identity: str
+    content: str
     load: Callable[[], Table]
     most_explained_rows: int | None = None
+
+    @property
+    def identity(self) -> list[str]:
+        return [self.name, self.content]
 
     @classmethod
     def of(cls, table: Table) -> "Source":

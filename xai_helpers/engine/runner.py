@@ -1,21 +1,22 @@
 """Run units: take what is stored, compute the rest, and store that."""
 
 import os
-import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
-from xai_helpers.data.table import Source
+from xai_helpers.engine.code import running_code
 from xai_helpers.engine.shared_pool import POOL_VARIABLE, run_on_shared_pool
 from xai_helpers.engine.store import Cache, Record, Stored
-from xai_helpers.engine.unit import Failure, Tables, Unit
-from xai_helpers.engine.workers import Done, Job, run_locally, run_on_cluster, stop_local_workers
+from xai_helpers.engine.unit import Failure, Labels, Tables, Unit, first_rows
+from xai_helpers.engine.workers import OTHER_CODE, Done, Job, execute, run_locally, run_on_cluster, stop_local_workers
 from xai_helpers.errors import UsageError
+from xai_helpers.progress import progress
 
+Labelled = tuple[Labels, Unit]
 LABELS = ["dataset", "seed", "method", "black_box", "learner", "labels", "status"]  # of a table with no lines
 
 
@@ -31,7 +32,7 @@ class Runner:
         since: float = 0,
         scheduler: str | None = None,
     ) -> None:
-        self.n_jobs, self.scheduler, self.cache = n_jobs, scheduler, Cache(since) if use_cache else None
+        self.n_jobs, self.scheduler, self.use_cache, self.since = n_jobs, scheduler, use_cache, since
         self.record = Record() if use_record and not since else None
         self.results: dict[str, Tables | Failure] = {}
         self.units: dict[str, Unit] = {}  # all that were asked for, and all that those need
@@ -39,14 +40,20 @@ class Runner:
 
     def run(self, units: Iterable[Unit], doing: str = "Computing") -> None:
         """Make every unit's result, or its failure, available as `runner[unit]`."""
-        missing = [unit for unit in self._noted(units) if unit.key not in self.results and not self._load(unit)]
+        missing = [unit for unit in self._noted(units) if unit.key not in self.results]
+        missing = self._not_in(self.record, missing)
+        if not missing:
+            return
+        code = running_code()  # now, because a cell may have changed it since the last call
+        cache = Cache(self.since, code) if self.use_cache else None
+        missing = self._not_among_longer(cache, self._not_in(cache, missing))
         if needed := [need for unit in missing for need in unit.needs()]:
             self.run(needed, "Preparing")
         for unit in missing:
             if failures := [result for need in unit.needs() if isinstance(result := self[need], Failure)]:
                 self.results[unit.key] = failures[0]
         if pending := [unit for unit in missing if unit.key not in self.results]:
-            self._compute(pending, doing)
+            self._compute(pending, doing, code, cache)
 
     def __getitem__(self, unit: Unit) -> Tables | Failure:
         if unit.key not in self.results:
@@ -59,7 +66,7 @@ class Runner:
             raise UsageError(f"{unit.kind} failed for {unit.labels}: {result.reason}")
         return result
 
-    def table(self, units: Sequence[tuple[dict[str, Any], Unit]], name: str, doing: str = "Computing") -> pd.DataFrame:
+    def table(self, units: Sequence[Labelled], name: str, doing: str = "Computing") -> pd.DataFrame:
         """Stack one table of each unit, after its labels. A failed unit is one line, whose `status` says why."""
         if not units:
             return pd.DataFrame(columns=LABELS)
@@ -85,24 +92,42 @@ class Runner:
                 self._noted(unit.needs())
         return list(distinct.values())
 
-    def _load(self, unit: Unit) -> bool:
-        if stored := (self.record and self.record.get(unit.key)) or (self.cache and self.cache.get(unit.key)):
-            self.results[unit.key] = stored.tables
-        return stored is not None
+    def _not_in(self, store: Record | Cache | None, units: list[Unit]) -> list[Unit]:
+        for unit in units:
+            if store and (stored := store.get(unit.key)):
+                self.results[unit.key] = stored.tables
+        return [unit for unit in units if unit.key not in self.results]
 
-    def _compute(self, units: list[Unit], doing: str) -> None:
-        jobs = [Job(u.key, u.address, {name: self._resolved(v) for name, v in u.arguments.items()}) for u in units]
-        # Under the command line, the bar goes to the terminal instead of into the notebook.
-        screen = sys.__stderr__ if os.environ.get("XAI_TERMINAL") else sys.stderr
-        interval = 0.5 if screen and screen.isatty() else 5
-        bar = {"unit": "unit", "file": screen, "leave": False, "mininterval": interval, "delay": 1, "smoothing": 0}
-        for key, result, seconds in tqdm(self._start(jobs), doing, len(jobs), **bar):
-            self.results[key] = result
-            if self.cache and not isinstance(result, Failure):
-                unit = self.units[key]
-                self.cache.put(key, Stored({"kind": unit.kind, "labels": unit.labels, "seconds": seconds}, result))
+    def _not_among_longer(self, cache: Cache | None, units: list[Unit]) -> list[Unit]:
+        """Serve units from stored ones that have more rows, and return the others."""
+        for store in filter(None, (self.record, cache) if any(unit.rows for unit in units) else ()):
+            sizes = defaultdict(list)
+            for digest, _, n_rows in (key.partition("-") for key in store.stored_keys()):
+                sizes[digest].append(int(n_rows or 0))
+            for unit in (unit for unit in units if unit.rows and unit.key not in self.results):
+                digest, wanted = unit.key.split("-")
+                most = max(sizes[digest], default=0)
+                if most > int(wanted) and (longer := store.get(f"{digest}-{most}")):
+                    self._keep(cache, unit, first_rows(longer.tables, int(wanted)), seconds=0)
+        return [unit for unit in units if unit.key not in self.results]
+
+    def _keep(self, cache: Cache | None, unit: Unit, tables: Tables, seconds: float) -> None:
+        stored = Stored({"kind": unit.kind, "labels": unit.labels, "seconds": seconds}, tables)
+        self.results[unit.key] = (cache.put(unit.key, stored) if cache else stored).tables
+
+    def _compute(self, units: list[Unit], doing: str, code: str, cache: Cache | None) -> None:
+        jobs = {}
+        for unit in units:
+            arguments = {name: self._resolved(value) for name, value in unit.arguments.items()}
+            jobs[unit.key] = Job(unit.key, unit.function, arguments, code)
+        for done in progress(self._start(list(jobs.values())), doing, total=len(jobs), after_seconds=1):
+            if done.result == OTHER_CODE and not self.scheduler:  # only this process has the code that was hashed
+                done = execute(jobs[done.key])
+            if isinstance(done.result, Failure):
+                self.results[done.key] = done.result
+            else:
+                self._keep(cache, self.units[done.key], done.result, done.seconds)
                 self.n_computed += 1
-                self._load(unit)  # as a later run will see it
 
     def _start(self, jobs: list[Job]) -> Iterator[Done]:
         if self.scheduler:
@@ -121,6 +146,6 @@ class Runner:
     def _resolved(self, value: Any) -> Any:
         if isinstance(value, list):
             return [self._resolved(item) for item in value]
-        if isinstance(value, Source):
+        if hasattr(value, "load"):
             return value.load()
         return self[value] if isinstance(value, Unit) else value

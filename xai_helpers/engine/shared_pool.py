@@ -1,12 +1,13 @@
 """One pool of workers for all notebooks of a run, so that each does not start and warm up its own.
 
-The command line serves it on a private local socket, whose address and key the notebooks inherit.
+The command line serves it on the loopback address, with a secret key that the notebooks inherit.
 """
 
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import suppress
+from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Listener
 from threading import Thread
 
@@ -19,13 +20,13 @@ POOL_VARIABLE = "XAI_POOL"
 def share_pool(n_jobs: int) -> None:
     """Serve a pool to this process's children for as long as it lives."""
     key = secrets.token_hex()
-    listener = Listener(authkey=key.encode())
-    os.environ[POOL_VARIABLE] = f"{key} {listener.address}"
+    listener = Listener(("127.0.0.1", 0), authkey=key.encode())  # a socket file would not fit a long TMPDIR
+    os.environ[POOL_VARIABLE] = f"{key} {listener.address[1]}"
 
     def serve() -> None:
         while True:
             # A notebook may be stopped half-way, and Ctrl-C reaches the workers too.
-            with suppress(OSError, EOFError, KeyboardInterrupt), listener.accept() as notebook:
+            with suppress(OSError, EOFError, AuthenticationError, KeyboardInterrupt), listener.accept() as notebook:
                 jobs = notebook.recv()
                 try:
                     for done in run_locally(jobs, n_jobs):
@@ -37,8 +38,8 @@ def share_pool(n_jobs: int) -> None:
 
 
 def run_on_shared_pool(jobs: list[Job]) -> Iterator[Done]:
-    key, address = os.environ[POOL_VARIABLE].split(" ", 1)
-    with Client(address, authkey=key.encode()) as pool:
+    key, port = os.environ[POOL_VARIABLE].split(" ", 1)
+    with Client(("127.0.0.1", int(port)), authkey=key.encode()) as pool:
         pool.send(jobs)
         for _ in jobs:
             if isinstance(done := pool.recv(), str):

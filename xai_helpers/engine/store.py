@@ -6,25 +6,24 @@ Both hold Parquet tables and JSON. `docs/architecture.md` describes the two form
 import hashlib
 import io
 import json
-import os
 import shutil
-import sys
+import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, cached_property
-from importlib.metadata import version
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import pandas as pd
+from pyarrow import parquet
 
+from xai_helpers.engine.code import library_versions, running_code
 from xai_helpers.engine.unit import Tables
 from xai_helpers.errors import UsageError, check_name
 from xai_helpers.paths import cache_dir, record_dir, write_atomically
 
-FORMAT_VERSION = 1
-LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "lime", "shap", "wittgenstein", "interpret-core")
+FORMAT_VERSION = 2
 
 
 class Stored(NamedTuple):
@@ -32,39 +31,58 @@ class Stored(NamedTuple):
     tables: Tables
 
 
-@cache
-def library_versions() -> dict[str, str]:
-    return {"python": "{}.{}".format(*sys.version_info), **{name: version(name) for name in LIBRARIES}}
-
-
 class Cache:
-    """One zip file per unit, in a folder per set of library versions. Units older than `since` count as absent."""
+    """One zip file per unit, in a folder per state of the code. Units older than `since` count as absent."""
 
-    def __init__(self, since: float = 0) -> None:
-        versions = hashlib.sha256(json.dumps(library_versions()).encode()).hexdigest()[:8]
-        self.folder, self.since = cache_dir() / "units" / versions, since
+    def __init__(self, since: float = 0, code: str | None = None) -> None:
+        self.folder, self.since = cache_dir() / "units" / (code or running_code()), since
+
+    def stored_keys(self) -> list[str]:
+        return [path.stem for path in self.folder.glob("*.zip") if not self.since or self._is_recent(path)]
+
+    def _is_recent(self, path: Path) -> bool:
+        return path.stat().st_mtime >= self.since
 
     def get(self, key: str) -> Stored | None:
         path = self.folder / f"{key}.zip"
         try:
-            return _read_zip(path) if os.path.getmtime(path) >= self.since else None  # noqa: PTH204
-        except (FileNotFoundError, BadZipFile):  # a damaged unit is computed again
+            return _unpack(path.read_bytes(), path) if self._is_recent(path) else None
+        except (OSError, DamagedError):  # it is computed again
             return None
 
-    def put(self, key: str, stored: Stored) -> None:
+    def put(self, key: str, stored: Stored) -> Stored:
+        """Store a unit, and return it as a later run will see it."""
         about = {"format_version": FORMAT_VERSION, **stored.about, "tables": list(stored.tables)}
         with ZipFile(buffer := io.BytesIO(), "w") as archive:
             archive.writestr("unit.json", json.dumps(about | {"versions": library_versions()}))
             for name, table in stored.tables.items():
                 archive.writestr(f"{name}.parquet", table.to_parquet(index=False))
-        write_atomically(self.folder / f"{key}.zip", buffer.getvalue())
+        try:
+            write_atomically(self.folder / f"{key}.zip", buffer.getvalue())
+        except OSError as error:
+            advice = "The work goes on, but is not kept. Set XAI_CACHE_DIR to a folder with room."
+            warnings.warn(f"The cache in {cache_dir()} cannot be written: {error.strerror}. {advice}", stacklevel=1)
+        return _unpack(buffer.getvalue(), self.folder)
 
 
-def _read_zip(path: Path) -> Stored:
-    with ZipFile(path) as archive:
-        about = _checked(json.loads(archive.read("unit.json")), path)
-        tables = {name: pd.read_parquet(io.BytesIO(archive.read(f"{name}.parquet"))) for name in about["tables"]}
-    return Stored({name: about[name] for name in ("kind", "labels", "seconds")}, tables)
+class DamagedError(UsageError):
+    """A stored file cannot be read."""
+
+
+def _unpack(content: bytes, path: Path) -> Stored:
+    try:
+        with ZipFile(io.BytesIO(content)) as archive:
+            about = _checked(json.loads(archive.read("unit.json")), path)
+            tables = {name: _parquet(archive.read(f"{name}.parquet")) for name in about["tables"]}
+        return Stored({name: about[name] for name in ("kind", "labels", "seconds")}, tables)
+    except UsageError:
+        raise
+    except Exception as error:  # zip, JSON and Parquet each have errors of their own
+        raise DamagedError(f"{path} is damaged ({type(error).__name__}); delete it, and run again.") from error
+
+
+def _parquet(content: bytes) -> pd.DataFrame:
+    return parquet.ParquetFile(io.BytesIO(content)).read(use_threads=False).to_pandas(use_threads=False)
 
 
 def _checked(about: dict[str, Any], path: Path) -> dict[str, Any]:
@@ -83,7 +101,15 @@ class Record:
     @cached_property
     def manifest(self) -> dict[str, Any]:
         path = self.folder / "manifest.json"
-        return _checked(json.loads(path.read_text("utf-8")), path) if path.exists() else {"units": {}, "notebooks": {}}
+        if not path.exists():
+            return {"units": {}, "notebooks": {}}
+        try:
+            return _checked(json.loads(path.read_bytes()), path)
+        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
+            raise DamagedError(f"{path} is not the manifest of a record; restore it.") from error
+
+    def stored_keys(self) -> list[str]:
+        return list(self.manifest["units"])
 
     def get(self, key: str) -> Stored | None:
         if (about := self.manifest["units"].get(key)) is None:
@@ -93,12 +119,11 @@ class Record:
 
     def _slice(self, kind: str, name: str, key: str) -> pd.DataFrame:
         if (kind, name) not in self._files:
-            content = (self.folder / (file := f"{kind}/{name}.parquet")).read_bytes()
+            path = self.folder / (file := f"{kind}/{name}.parquet")
+            content = path.read_bytes() if path.exists() else b""
             if hashlib.sha256(content).hexdigest() != self.manifest["files_sha256"][file]:
-                raise UsageError(
-                    f"{self.folder / file} differs from its hash in the manifest; restore it, or use --fresh."
-                )
-            whole = pd.read_parquet(io.BytesIO(content))
+                raise DamagedError(f"{path} differs from its hash in the manifest; restore it, or use --fresh.")
+            whole = _parquet(content)
             self._files[kind, name] = whole.drop(columns="unit"), whole.groupby("unit").indices
         whole, lines = self._files[kind, name]
         own = lines.get(key, [0, -1])
@@ -142,27 +167,20 @@ def _one_entry_a_line(manifest: Mapping[str, Any]) -> str:
 def read_units(kind: str, table: str, folder: str | Path | None = None) -> pd.DataFrame:
     """Return one table of every stored unit of a kind, with the units' labels as further columns.
 
-    `folder` is a record, by default the project's, or a cache. It may be from any earlier release.
+    `folder` is a record, by default the project's, or a cache. It may be from any earlier release. Where a cache
+    holds a unit from several states of the code, the latest counts.
     """
     place = Path(folder) if folder else record_dir()
-    units = dict(_everything_in(place))
-    if not units:
+    record = Record(place)
+    cached = sorted(place.glob("units/*/*.zip"), key=lambda path: (path.stat().st_mtime, path))
+    units = {path.stem: _unpack(path.read_bytes(), path) for path in cached}
+    kinds = {key: about["kind"] for key, about in record.manifest["units"].items()}
+    if not units and not kinds:
         raise UsageError(f"{place} holds no stored results; name a record folder or a cache folder.")
-    check_name("kind of unit", kind, sorted({stored.about["kind"] for stored in units.values()}))
-    chosen = {key: stored for key, stored in units.items() if stored.about["kind"] == kind}
+    check_name("kind of unit", kind, sorted({*kinds.values(), *(stored.about["kind"] for stored in units.values())}))
+    chosen = {key: stored for key in kinds if kinds[key] == kind and (stored := record.get(key))}
+    chosen |= {key: stored for key, stored in units.items() if stored.about["kind"] == kind}
     check_name("table", table, sorted({name for stored in chosen.values() for name in stored.tables}))
-    parts: Iterable[pd.DataFrame] = (
-        stored.tables[table].assign(unit=key, **stored.about["labels"])
-        for key, stored in chosen.items()
-        if table in stored.tables
-    )
+    having = {key: stored for key, stored in chosen.items() if table in stored.tables}
+    parts = [stored.tables[table].assign(unit=key, **stored.about["labels"]) for key, stored in having.items()]
     return pd.concat(parts, ignore_index=True)
-
-
-def _everything_in(folder: Path) -> Iterator[tuple[str, Stored]]:
-    record = Record(folder)
-    for key in record.manifest["units"]:
-        if stored := record.get(key):
-            yield key, stored
-    for path in sorted(folder.glob("units/*/*.zip")):
-        yield path.stem, _read_zip(path)

@@ -2,21 +2,25 @@
 
 import time
 import warnings
-from collections.abc import Iterable, Iterator
-from pkgutil import resolve_name
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
+from threadpoolctl import ThreadpoolController
+
+from xai_helpers.engine.code import running_code
 from xai_helpers.engine.unit import Failure, Tables
 from xai_helpers.errors import UsageError
-from xai_helpers.fingerprint import fingerprint
 
 CONNECT_SECONDS = 5
+OTHER_CODE = Failure("The worker has other code or libraries than the client; install the same.")
 
 
 class Job(NamedTuple):
     key: str
-    address: str
+    function: Callable[..., Tables]
     arguments: dict[str, Any]
+    code: str  # the hash of the code that is to run it
 
 
 class Done(NamedTuple):
@@ -27,16 +31,25 @@ class Done(NamedTuple):
 
 def execute(job: Job) -> Done:
     """Run one unit on one thread, so that sums add up in the same order everywhere."""
-    from threadpoolctl import threadpool_limits
-
-    function = resolve_name(job.address)
+    if not _runs(job.code):
+        return Done(job.key, OTHER_CODE, 0)
     start = time.process_time()
     try:
-        with threadpool_limits(1):
-            result = function(**job.arguments)
+        with _threads().limit(limits=1):
+            result: Tables | Failure = job.function(**job.arguments)
     except (Exception, SystemExit) as error:  # a user's explainer may call sys.exit
         result = Failure(str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}")
     return Done(job.key, result, round(time.process_time() - start, 2))
+
+
+@cache
+def _runs(code: str) -> bool:
+    return running_code() == code
+
+
+@cache
+def _threads() -> ThreadpoolController:
+    return ThreadpoolController()  # finding the libraries takes longer than many a unit
 
 
 def run_locally(jobs: list[Job], n_jobs: int) -> Iterator[Done]:
@@ -76,7 +89,7 @@ def run_on_cluster(jobs: list[Job], address: str) -> Iterator[Done]:
     from distributed import KilledWorker, as_completed
 
     with connect(address) as client:
-        futures = {client.submit(_execute_same_code, job, _code_of(job), pure=False): job.key for job in jobs}
+        futures = {client.submit(execute, job, pure=False): job.key for job in jobs}
         for future in as_completed(futures, loop=client.loop):
             try:
                 yield future.result()
@@ -84,16 +97,3 @@ def run_on_cluster(jobs: list[Job], address: str) -> Iterator[Done]:
                 yield Done(
                     futures[future], Failure("Every worker that tried this unit died; give them more memory."), 0
                 )
-
-
-def _code_of(job: Job) -> list[str]:
-    from xai_helpers.engine.store import library_versions
-
-    parts: Iterable[Any] = (value for value in job.arguments.values() if hasattr(value, "identity"))
-    return [fingerprint(job.address), *(part.identity for part in parts), *library_versions().values()]
-
-
-def _execute_same_code(job: Job, clients_code: list[str]) -> Done:
-    if _code_of(job) != clients_code:
-        return Done(job.key, Failure("The worker has other code or libraries than the client; install the same."), 0)
-    return execute(job)

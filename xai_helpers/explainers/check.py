@@ -1,7 +1,9 @@
 """Tell the author of an explainer about the usual faults before a study runs into them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from copy import deepcopy
+from functools import wraps
 from typing import Any
 
 import joblib
@@ -10,56 +12,81 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
+from xai_helpers.data.features import infer_space
 from xai_helpers.errors import UsageError
-from xai_helpers.explainers.custom import as_explainer, check_weights, import_function, optional_arguments
+from xai_helpers.explainers.registry import EXPLAINER
+from xai_helpers.models.problem import Problem
 from xai_helpers.seeds import row_seeds, stream
+from xai_helpers.truths.own_function import COUNTED_METHODS, call
+
+ROWS = 7
 
 
 def check_explainer(explainer: Callable[..., Any] | str, *, models: list[Any] | None = None) -> None:
     """Raise a `UsageError` that lists every fault found; return None if there is none.
 
-    It looks for a wrong shape, NaNs, changed inputs, unseeded randomness and dependence on row order,
-    on small made-up data. `models` are unfitted estimators; the default is one of each glass box.
+    It looks for a wrong shape, NaNs, changed inputs, unseeded randomness, dependence on row order and the wrong
+    class of three, on small made-up data. `models` are unfitted estimators; the default is one of each glass box.
     """
-    function = import_function(explainer) if isinstance(explainer, str) else explainer
-    name = as_explainer(function).name
-    rng = stream("check_explainer")
+    method, rng = EXPLAINER.one(explainer), stream("check_explainer")
+    if not callable(method.own):
+        raise UsageError("check_explainer takes your own function, or its address as module:function.")
     X = np.column_stack([rng.random((127, 4)), rng.integers(0, 2, 127)])
-    signal = X @ [3, -2, 1, 0, 1]
-    faults: dict[str, list[str]] = {}
-    for model in models or [
-        DecisionTreeClassifier(random_state=0),
-        LogisticRegression(),
-        GaussianNB(),
-        LinearRegression(),
-    ]:
-        target = (signal > np.median(signal)).astype(int) if hasattr(model, "predict_proba") else signal
-        if fault := _first_fault(name, function, deepcopy(model).fit(X[7:], target[7:]), X[7:], X[:7]):
-            faults.setdefault(fault, []).append(type(model).__name__)
+    signal, faults = X @ [3, -2, 1, 0, 1], {}
+    usual = [DecisionTreeClassifier(random_state=0), LogisticRegression(), GaussianNB(), LinearRegression()]
+    for model in models or usual:
+        classifies = hasattr(model, "predict_proba")
+        fault = _first_fault(method.own, _problem(model, X, 1 * (signal > np.median(signal)) if classifies else signal), X)
+        if classifies and not fault:
+            fault = _wrong_class(method.own, model, X, np.digitize(signal, np.quantile(signal, [1 / 3, 2 / 3])))
+        if fault:
+            faults.setdefault(f"{method.name} {fault}", []).append(type(model).__name__)
     if faults:
         raise UsageError("\n".join(f"{fault} (On {', '.join(where)}.)" for fault, where in faults.items()))
 
 
-def _first_fault(name: str, function: Callable[..., Any], model: Any, X_train: np.ndarray, X: np.ndarray) -> str:
+def _problem(model: Any, X: np.ndarray, y: np.ndarray) -> Problem:
+    return Problem(deepcopy(model).fit(X[ROWS:], y[ROWS:]), X[ROWS:], infer_space(list("abcde"), X, ["e"]))
+
+
+def _explain(function: Callable[..., Any], problem: Problem, rows: np.ndarray) -> np.ndarray:
+    @wraps(function)
+    def watched(model: Any, X_train: np.ndarray, X: np.ndarray, **more: Any) -> Any:
+        def hashes() -> dict[str, str]:
+            state = {name: value for name, value in vars(model).items() if name not in COUNTED_METHODS}
+            return {"model": joblib.hash(state), "X_train": joblib.hash(X_train), "X": joblib.hash(X)}
+
+        before, result = hashes(), function(model, X_train, X, **more)
+        if changed := [name for name, now in hashes().items() if now != before[name]]:
+            raise UsageError(f"It changed its inputs ({', '.join(changed)}); work on a copy.")
+        return result
+
+    return call(watched, problem, rows, row_seeds(rows))
+
+
+def _first_fault(function: Callable[..., Any], problem: Problem, X: np.ndarray) -> str:
     def explain(rows: np.ndarray) -> np.ndarray:
-        inputs = {"model": deepcopy(model), "X_train": X_train.copy(), "X": rows.copy()}
-        before = {key: joblib.hash(value) for key, value in inputs.items()}
-        extras = optional_arguments(
-            function, seeds=row_seeds(rows), categorical=np.arange(5) == 4, feature_names=list("abcde")
-        )
-        weights = check_weights(name, function(*inputs.values(), **extras), rows.shape)
-        if changed := [key for key, value in inputs.items() if joblib.hash(value) != before[key]]:
-            raise UsageError(f"{name} changed its inputs ({', '.join(changed)}); work on a copy.")
-        return weights
+        return _explain(function, problem, rows)
 
     try:
-        weights = explain(X)
-        if not np.allclose(weights, explain(X)):
-            return f"{name} gives other weights on a second call; take `seeds` and seed each row from its own."
-        if not np.allclose(weights, explain(X[::-1])[::-1]) or not np.allclose(weights[2:4], explain(X[2:4])):
-            return f"{name} depends on row order or on the other rows; take `seeds` and treat each row alone."
+        weights = explain(X[:ROWS])
+        if not np.allclose(weights, explain(X[:ROWS])):
+            return "gives other weights on a second call; take `seeds` and seed each row from its own."
+        if not np.allclose(weights, explain(X[:ROWS][::-1])[::-1]) or not np.allclose(weights[2:4], explain(X[2:4])):
+            return "depends on row order or on the other rows; take `seeds` and treat each row alone."
     except UsageError as error:
-        return str(error)
+        return str(error).removeprefix("It ")
     except Exception as error:
-        return f"{name} raised {type(error).__name__}: {error}."
+        return f"raised {type(error).__name__}: {error}."
+    return ""
+
+
+def _wrong_class(function: Callable[..., Any], model: Any, X: np.ndarray, y: np.ndarray) -> str:
+    """The weights for a row's predicted class must not depend on how the classes are numbered."""
+    with suppress(Exception):  # to refuse three classes is no silent fault
+        problem, renumbered = _problem(model, X, y), _problem(model, X, (y + 1) % 3)
+        if np.allclose(np.roll(problem.outputs(X), 1, axis=1), renumbered.outputs(X), atol=1e-6):
+            one, other = (_explain(function, each, X[:ROWS]) for each in (problem, renumbered))
+            if not np.allclose(one, other, atol=1e-3 * np.abs(one).max()):
+                return "explains the wrong class of three; take `output`, which gives each row's column of predict_proba."
     return ""

@@ -1,68 +1,155 @@
-"""LIME, through the `lime` package."""
+"""LIME. Its samples do not depend on the row, so one sample serves all rows, and each costs one ridge fit."""
+
+from typing import Any
 
 import numpy as np
 from lime.discretize import QuartileDiscretizer
 from lime.lime_tabular import LimeTabularExplainer
 from scipy.special import ndtr, ndtri
 
+from xai_helpers.errors import NotApplicableError
 from xai_helpers.explainers.request import Request
+from xai_helpers.methods.method import Count, Flag, PositiveOrNone
 from xai_helpers.models.problem import Attribution
+from xai_helpers.progress import progress
+from xai_helpers.seeds import derive
 
-SAMPLES = 5000
+PENALTY = 1.0  # of lime's ridge regression
+LIME_EXTRA_SPREAD = 1e-11  # which lime adds to each bin's, whatever the column's units
 
 
-class FastQuartiles(QuartileDiscretizer):
-    """Draws the same values as its parent, whose call to `scipy.stats.truncnorm` takes most of LIME's time."""
+class Quartiles(QuartileDiscretizer):
+    """Draws what its parent does, without `scipy.stats.truncnorm`, which takes most of lime's time.
+
+    It departs from it twice. A bin of no width gives its value, where lime gives 0. And gaps are a bin of their own.
+    """
+
+    def __init__(self, data: np.ndarray, categories: list[int], state: np.random.RandomState) -> None:
+        super().__init__(data, range(data.shape[1]), [], random_state=state)
+        for feature in (feature for feature in range(data.shape[1]) if feature not in categories):
+            known = data[~np.isnan(data[:, feature]), feature]
+            alone = QuartileDiscretizer((known if len(known) else np.zeros(1))[:, None], [], [str(feature)])
+            self.names[feature] = [*alone.names[0], "missing"]
+            for statistic in ("means", "stds", "mins", "maxs"):
+                getattr(self, statistic)[feature] = np.append(getattr(alone, statistic)[0], np.nan)
+            self.lambdas[feature] = lambda x, edges=self.maxs[feature][:-2]: np.where(
+                np.isnan(x), len(edges) + 1, np.searchsorted(edges, x)
+            )
 
     def get_undiscretize_values(self, feature: int, values: np.ndarray) -> np.ndarray:
-        mean, spread = np.array(self.means[feature]), np.array(self.stds[feature])
-        low, high = ((np.array(edge[feature]) - mean) / spread for edge in (self.mins, self.maxs))
-        # For a bin of no width, lime returns its z-score, which is 0, rather than its value. This keeps that.
-        drawn, wide = low[values], (low != high)[values]
+        least, most, mean = self.mins[feature], self.maxs[feature], self.means[feature]
+        spread = np.maximum(self.stds[feature] - LIME_EXTRA_SPREAD, 1e-14 * (most - least))
+        with np.errstate(all="ignore"):  # in bins that are not drawn from
+            below, up_to = ndtr((least - mean) / spread), ndtr((most - mean) / spread)
+        drawn, wide = least[values], (least < most)[values]
         bins = values[wide]
-        below, mass = ndtr(low), ndtr(high) - ndtr(low)
-        quantiles = below[bins] + mass[bins] * self.random_state.uniform(size=len(bins))
-        drawn[wide] = mean[bins] + spread[bins] * ndtri(quantiles)
+        quantiles = below[bins] + (up_to - below)[bins] * self.random_state.uniform(size=len(bins))
+        drawn[wide] = np.clip(mean[bins] + spread[bins] * ndtri(quantiles), least[bins], most[bins])
         return drawn
 
 
-def lime(request: Request) -> Attribution:
-    """Paper 1's LIME: numbers in quartiles, so a weight is the effect of being in the row's own bin."""
-    return _explain(request, discretise=True)
+def lime(
+    request: Request,
+    *,
+    n_samples: Count = 5000,
+    kernel_width: PositiveOrNone = None,
+    quartiles: Flag = True,
+    shared_sample: Flag = True,
+) -> Attribution:
+    """With quartiles, a weight is the effect of being in the row's own bin; without, a slope per standard deviation.
+
+    The kernel's width is 0.75 √features by default. Without `shared_sample`, the package explains each row.
+    """
+    explainer = package_explainer(request, kernel_width=kernel_width, quartiles=quartiles)
+    if not shared_sample:
+        return _row_by_row(request, explainer, n_samples)
+    weights, fits = request.blank(), np.zeros((request.n_repeats, len(request.X)))
+    for repeat in range(request.n_repeats):
+        explainer.random_state.seed(derive(request.seed, repeat))
+        weights[repeat], fits[repeat] = on_one_sample(request, explainer, n_samples)
+    return Attribution(weights, diagnostics={"surrogate_r2": fits.mean(axis=0)})
 
 
-def lime_continuous(request: Request) -> Attribution:
-    """LIME without discretisation: a number's weight is a slope per standard deviation."""
-    return _explain(request, discretise=False)
-
-
-def _explain(request: Request, discretise: bool) -> Attribution:
+def package_explainer(request: Request, *, kernel_width: float | None, quartiles: bool) -> LimeTabularExplainer:
     problem, state = request.problem, np.random.RandomState()
     categories = np.flatnonzero(problem.space.categorical).tolist()
-    names = problem.space.names
-    explainer = LimeTabularExplainer(
+    return LimeTabularExplainer(
         problem.train_codes,
-        mode="classification" if problem.is_classifier else "regression",
+        mode="regression",  # it is given the one output that is explained
         categorical_features=categories,
-        discretize_continuous=discretise,
-        discretizer=FastQuartiles(problem.train_codes, categories, names, random_state=state),
+        kernel_width=kernel_width,
+        discretize_continuous=quartiles,
+        discretizer=Quartiles(problem.train_codes, categories, state) if quartiles else None,
         feature_selection="none",
         random_state=state,
     )
-    # For regression, lime files the weights under 1 and their negation under 0.
-    labels = problem.explained_output(request.X) if problem.is_classifier else np.ones(len(request.X), int)
-    codes, weights = request.codes, request.blank()
-    fit = np.zeros(weights.shape[:2])
-    for (repeat, row), seed in np.ndenumerate(request.seeds):
-        state.seed(seed)
+
+
+def on_one_sample(request: Request, explainer: Any, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's weights and R², as the package would from the same draws. Sample 0 is the row itself."""
+    problem, codes = request.problem, request.codes
+    levels, values = _draw(explainer, n_samples)
+    own_levels = explainer.discretizer.discretize(codes) if explainer.discretizer else codes
+    is_level = np.isin(np.arange(codes.shape[1]), explainer.categorical_features)
+    outputs, own_outputs = problem.coded_outputs(values), problem.outputs(request.X)
+    standardised, own_standardised = (
+        np.nan_to_num((one - explainer.scaler.mean_) / explainer.scaler.scale_)[:, ~is_level] for one in (values, codes)
+    )
+    # A line per feature, so that each is filled at one stroke; then the intercept and the output.
+    design, drawn = np.ones((codes.shape[1] + 2, n_samples)), np.ascontiguousarray(levels.T[is_level])
+    level_lines, number_lines = np.flatnonzero(is_level), np.flatnonzero(~is_level)
+    design[number_lines] = standardised.T
+    weights, fits = np.zeros(codes.shape), np.zeros(len(codes))
+    for row, output in enumerate(problem.explained_output(request.X)):
+        matches = drawn == own_levels[row, is_level, None]
+        matches[:, 0] = True
+        design[level_lines], design[number_lines, 0] = matches, own_standardised[row]
+        design[-1] = outputs[:, output] - own_outputs[row, output]
+        design[-1, 0] = 0
+        apart = len(matches) - matches.sum(axis=0, dtype=np.int32)
+        apart = apart + ((design[number_lines] - design[number_lines, :1]) ** 2).sum(axis=0)
+        weights[row], fits[row] = _ridge(design, explainer.base.kernel_fn(np.sqrt(apart)))
+    return weights, fits
+
+
+def _draw(explainer: Any, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return bins or levels, and the values that the model is asked about, in the package's order of draws."""
+    state, scaler = explainer.random_state, explainer.scaler
+    levels = np.zeros((n_samples, len(scaler.mean_)))
+    if explainer.discretizer is None:
+        levels = state.normal(0, 1, levels.shape) * scaler.scale_ + scaler.mean_
+    for feature in explainer.categorical_features:
+        shares = explainer.feature_frequencies[feature]
+        levels[:, feature] = state.choice(explainer.feature_values[feature], n_samples, p=shares)
+    if explainer.discretizer is None:
+        return levels, levels
+    values = explainer.discretizer.undiscretize(levels[1:])
+    return levels, np.vstack([values[:1], values])
+
+
+def _ridge(design: np.ndarray, nearness: np.ndarray) -> tuple[np.ndarray, float]:
+    weighted = design * np.sqrt(nearness)
+    moments = weighted @ weighted.T
+    moments -= np.outer(moments[-2], moments[-2]) / moments[-2, -2]  # centres everything
+    gram, cross, variation = moments[:-2, :-2], moments[:-2, -1], moments[-1, -1]
+    slopes = np.linalg.solve(gram + PENALTY * np.eye(len(gram)), cross)
+    return slopes, (2 * cross - gram @ slopes) @ slopes / variation if variation > 0 else 1.0
+
+
+def _row_by_row(request: Request, explainer: Any, n_samples: int) -> Attribution:
+    problem, codes, weights = request.problem, request.codes, request.blank()
+    if explainer.discretizer is None and np.isnan(codes).any():
+        raise NotApplicableError("The lime package takes no gaps without quartiles; leave shared_sample on.")
+    fits, outputs = np.zeros(weights.shape[:2]), problem.explained_output(request.X)
+    for (repeat, row), seed in progress(list(np.ndenumerate(request.seeds)), "LIME"):
+        explainer.random_state.seed(seed)
         found = explainer.explain_instance(
             codes[row],
-            problem.coded_outputs,
-            labels=(labels[row],),
-            num_features=len(names),
-            num_samples=SAMPLES,
+            lambda rows, output=outputs[row]: problem.coded_outputs(rows)[:, output],
+            num_features=codes.shape[1],
+            num_samples=n_samples,
         )
-        for feature, weight in found.local_exp[labels[row]]:
+        for feature, weight in found.local_exp[1]:  # under 0 it files their negation
             weights[repeat, row, feature] = weight
-        fit[repeat, row] = found.score
-    return Attribution(weights, diagnostics={"surrogate_r2": fit.mean(axis=0)})
+        fits[repeat, row] = found.score
+    return Attribution(weights, diagnostics={"surrogate_r2": fits.mean(axis=0)})

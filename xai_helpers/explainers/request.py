@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xai_helpers.models.problem import Problem
-from xai_helpers.protocol import Protocol
+from xai_helpers.models.problem import Attribution, Problem
+from xai_helpers.methods.protocol import Protocol
 from xai_helpers.seeds import row_seeds
 
 
@@ -18,6 +18,7 @@ class Request:
     protocol: Protocol
     n_repeats: int
     seed: int
+    truth: Attribution | None = None  # for the control `perfect` alone
 
     @property
     def codes(self) -> np.ndarray:

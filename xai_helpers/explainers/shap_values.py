@@ -1,90 +1,167 @@
 """SHAP, through the `shap` package."""
 
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from typing import Any
 
 import numpy as np
-import shap as library
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from pandas.api.types import is_numeric_dtype
 from sklearn.utils import resample
 
+from xai_helpers.errors import NotApplicableError
 from xai_helpers.explainers.request import Request
 from xai_helpers.jit import keep_compiled
-from xai_helpers.models.families import family
-from xai_helpers.models.problem import Attribution
+from xai_helpers.methods.method import Count, CountOrNone
+from xai_helpers.models.pipelines import dense
+from xai_helpers.models.problem import Attribution, Problem
+from xai_helpers.progress import progress
 from xai_helpers.seeds import sample_rows
+from xai_helpers.truths.additive import adds_up, explained, numbers
 
 BACKGROUND_ROWS = 100
 MOST_EXACT_FEATURES = 10
-PERMUTATION_EVALUATIONS = 500  # shap's default
-KERNEL_BACKGROUND_ROWS = 25
-KERNEL_EXTRA_COALITIONS = 256  # on top of two per feature
+ROUNDING = 1e-13  # of the output's size
 
 _GLOBAL_STREAM = threading.Lock()
 
-# Every new process would spend ten seconds compiling this again.
-keep_compiled(getattr(library.maskers._tabular, "_delta_masking", None))
+
+@cache
+def _library() -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about progress bars and its colours
+        import shap
+
+    # Every new process would spend ten seconds compiling this again.
+    keep_compiled(getattr(shap.maskers._tabular, "_delta_masking", None))
+    return shap
 
 
-def shap(request: Request) -> Attribution:
+def shap(request: Request, *, background_rows: CountOrNone = None, n_evaluations: Count = 500) -> Attribution:
     """The explainer that paper 1 chooses for the model: tree, linear, exact or permutation."""
-    model = request.problem.model
-    boosted = isinstance(model, HistGradientBoostingClassifier | HistGradientBoostingRegressor)
-    if family(model) == "tree" or boosted or hasattr(model, "estimators_"):
-        return _of_columns(request, library.TreeExplainer(model).shap_values(request.X, check_additivity=False))
-    if family(model) == "linear":
-        rows = background(request, at_most=len(request.problem.X_train))
-        masker = library.maskers.Independent(rows, max_samples=len(rows))
-        return _of_columns(request, library.LinearExplainer(model, masker).shap_values(request.X))
-    return _model_agnostic(request)
-
-
-def kernel_shap(request: Request) -> Attribution:
-    """KernelSHAP on the model's output, with no feature selection."""
     problem = request.problem
-    rows = problem.train_codes[sample_rows(len(problem.X_train), KERNEL_BACKGROUND_ROWS, request.seed)]
-    codes, outputs, weights = request.codes, problem.explained_output(request.X), request.blank()
-    explainers = {
-        output: library.KernelExplainer(lambda Z, output=output: problem.coded_outputs(Z)[:, output], rows)
-        for output in set(outputs)
-    }
-    coalitions = 2 * codes.shape[1] + KERNEL_EXTRA_COALITIONS
-    for (repeat, row), seed in np.ndenumerate(request.seeds):
-        with _seeded(seed):
-            explainer = explainers[outputs[row]]
-            weights[repeat, row] = explainer.shap_values(codes[row], nsamples=coalitions, l1_reg=0, silent=True)
-    return Attribution(weights)
+    if not _tree_obstacle(problem, has_background=background_rows is not None):
+        return tree_shap(request, background_rows=background_rows)
+    if problem.family == "linear" and adds_up(problem):
+        return _linear(request, background_rows)
+    if len(problem.space) > MOST_EXACT_FEATURES:
+        return permutation_shap(request, background_rows=background_rows, n_evaluations=n_evaluations)
+    model, masker, codes = _masked(request, background_rows)
+    explainer = _library().ExactExplainer(model, masker)
+    values = [explainer(row[None], silent=True).values for row in progress(codes, "SHAP")]
+    return _answer(request, problem.of_explained(np.atleast_3d(np.concatenate(values)), request.X)[None])
 
 
-def background(request: Request, at_most: int = BACKGROUND_ROWS) -> np.ndarray:
-    """Return the rows that stand in for a left-out feature."""
-    X = request.problem.X_train
-    if request.protocol.shap_background == "training_rows":
-        return X[sample_rows(len(X), at_most, request.seed)]
-    return resample(X, n_samples=BACKGROUND_ROWS, random_state=0) if len(X) > BACKGROUND_ROWS else X
+def tree_shap(request: Request, *, background_rows: CountOrNone = None) -> Attribution:
+    """Without a background, a left-out feature follows the training rows that reached each node."""
+    problem, inside = request.problem, request.problem.inside
+    if obstacle := _tree_obstacle(problem, has_background=background_rows is not None):
+        raise NotApplicableError(obstacle)
+    masker = None
+    if background_rows:
+        rows = numbers(inside.transform(background(request, background_rows)))
+        masker = _library().maskers.Independent(rows, max_samples=len(rows))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # about shapes and names, which are seen to here
+        explainer = _library().TreeExplainer(inside.estimator, masker)
+        values = explainer.shap_values(inside.transform(request.X), check_additivity=False)
+    per_column = problem.of_explained(np.atleast_3d(values), request.X)
+    return _answer(request, problem.inner_space.total(per_column.astype(float))[None])
 
 
-def _of_columns(request: Request, values: np.ndarray) -> Attribution:
-    if values.ndim == 3:
-        values = values[np.arange(len(values)), :, request.problem.explained_output(request.X)]
-    return Attribution(request.problem.space.total(values)[None])
+def _tree_obstacle(problem: Problem, has_background: bool) -> str:
+    if problem.trees is None:
+        return "TreeSHAP explains only an output that is a sum of trees."
+    inner, is_sklearn = problem.inner_train, type(problem.inside.estimator).__module__.startswith("sklearn")
+    has_categories = not all(map(is_numeric_dtype, dense(inner[:1]).dtypes))
+    has_categories |= getattr(problem.inside.estimator, "is_categorical_", None) is not None
+    if (has_categories or hasattr(inner, "toarray")) and has_background or (has_categories and is_sklearn):
+        return "shap's TreeExplainer does not read this model's own categories or sparse rows in that way."
+    return ""
 
 
-def _model_agnostic(request: Request) -> Attribution:
-    problem, codes = request.problem, request.codes
-    masker = library.maskers.Independent(problem.space.to_codes(background(request)), BACKGROUND_ROWS)
-    outputs = problem.explained_output(request.X)
-    if codes.shape[1] <= MOST_EXACT_FEATURES:
-        values = library.ExactExplainer(problem.coded_outputs, masker)(codes, silent=True).values
-        return Attribution(np.atleast_3d(values)[np.arange(len(codes)), :, outputs][None])
-    explainer, weights = library.PermutationExplainer(problem.coded_outputs, masker), request.blank()
-    evaluations = max(PERMUTATION_EVALUATIONS, 2 * codes.shape[1] + 1)
-    for (repeat, row), seed in np.ndenumerate(request.seeds):
+def _linear(request: Request, background_rows: int | None) -> Attribution:
+    problem, library = request.problem, _library()
+    rows = numbers(problem.inside.transform(background(request, background_rows, everything=True)))
+    masker = library.maskers.Independent(rows, max_samples=len(rows))
+    values = library.LinearExplainer(problem.inside.estimator, masker).shap_values(
+        numbers(problem.inside.transform(request.X))
+    )
+    per_column = explained(problem, request.X, np.atleast_3d(values).transpose(0, 2, 1))
+    return Attribution(problem.inner_space.total(per_column)[None])
+
+
+def permutation_shap(
+    request: Request, *, background_rows: CountOrNone = None, n_evaluations: Count = 500
+) -> Attribution:
+    """Each evaluation asks the model about every background row."""
+    problem, weights = request.problem, request.blank()
+    model, masker, codes = _masked(request, background_rows)
+    outputs, evaluations = problem.explained_output(request.X), max(n_evaluations, 2 * codes.shape[1] + 1)
+    with _seeded(0):  # making one reseeds the global stream
+        explainer = _library().PermutationExplainer(model, masker)
+    for (repeat, row), seed in progress(list(np.ndenumerate(request.seeds)), "SHAP"):
         with _seeded(seed):
             values = explainer(codes[row : row + 1], max_evals=evaluations, silent=True).values
         weights[repeat, row] = np.atleast_3d(values)[0, :, outputs[row]]
-    return Attribution(weights)
+    return _answer(request, weights)
+
+
+def kernel_shap(request: Request, *, background_rows: Count = 25, n_coalitions: Count = 256) -> Attribution:
+    """KernelSHAP with no feature selection. It draws `n_coalitions` and two per feature."""
+    problem, units = request.problem, _Units(request)
+    rows = units.of(problem.train_codes[sample_rows(len(problem.X_train), background_rows, request.seed)])
+    codes, outputs, weights = units.of(request.codes), problem.explained_output(request.X), request.blank()
+    explainers = {
+        output: _library().KernelExplainer(lambda Z, output=output: problem.coded_outputs(units.back(Z))[:, output], rows)
+        for output in set(outputs)
+    }
+    coalitions = 2 * codes.shape[1] + n_coalitions
+    for (repeat, row), seed in progress(list(np.ndenumerate(request.seeds)), "KernelSHAP"):
+        with _seeded(seed):
+            explainer = explainers[outputs[row]]
+            weights[repeat, row] = explainer.shap_values(codes[row], nsamples=coalitions, l1_reg=0, silent=True)
+    return _answer(request, weights)
+
+
+def background(request: Request, n_rows: int | None, everything: bool = False) -> np.ndarray:
+    """Return the rows that stand in for a left-out feature. Under the revised protocol a linear model gets all."""
+    X = request.problem.X_train
+    if request.protocol.shap_background == "training_rows":
+        return X[sample_rows(len(X), n_rows or (len(X) if everything else BACKGROUND_ROWS), request.seed)]
+    n_rows = n_rows or BACKGROUND_ROWS
+    return resample(X, n_samples=n_rows, random_state=0) if len(X) > n_rows else X
+
+
+class _Units:
+    """shap skips a feature whose values are `isclose`, such as tiny ones or timestamps. So it is shown ranks."""
+
+    def __init__(self, request: Request) -> None:
+        self.values = [np.unique(column) for column in np.vstack([request.problem.train_codes, request.codes]).T]
+
+    def of(self, codes: np.ndarray) -> np.ndarray:
+        return np.column_stack([*map(np.searchsorted, self.values, codes.T)]).astype(float)
+
+    def back(self, ranks: np.ndarray) -> np.ndarray:
+        return np.array([*map(np.take, self.values, ranks.T.astype(np.intp))]).T
+
+
+def _masked(request: Request, n_rows: int | None) -> tuple[Any, Any, np.ndarray]:
+    """Return the model, the masker and the rows, as shap's model-agnostic explainers take them."""
+    problem, units = request.problem, _Units(request)
+    rows = units.of(problem.space.to_codes(background(request, n_rows)))
+    masker = _library().maskers.Independent(rows, len(rows))
+    return lambda ranks: problem.coded_outputs(units.back(ranks)), masker, units.of(request.codes)
+
+
+def _answer(request: Request, weights: np.ndarray) -> Attribution:
+    """What is only rounding error is 0, so that nothing is ranked by it."""
+    problem, asked = request.problem, request.problem.rows_asked
+    noise = ROUNDING * np.abs(problem.outputs(request.X)).max(axis=1, keepdims=True)
+    problem.rows_asked = asked
+    return Attribution(np.where(np.abs(weights) < noise, 0.0, weights))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Which kind of glass box a fitted estimator is."""
+"""Which kind of glass box a fitted estimator is, and which outputs it has."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import BaseDecisionTree
 
-from xai_helpers.errors import UsageError
+from xai_helpers.models.ensembles import read_ensemble
 
 
 def family(model: Any) -> str | None:
@@ -18,17 +18,25 @@ def family(model: Any) -> str | None:
         return "naive_bayes"
     if hasattr(model, "term_scores_"):
         return "ga2m"
-    linear_regressor = (
-        "sklearn.linear_model._base" in homes and hasattr(model, "coef_") and not hasattr(model, "classes_")
-    )
-    return "linear" if linear_regressor or isinstance(model, LogisticRegression) else None
+    if not hasattr(model, "coef_") or not any(home.startswith("sklearn.linear_model") for home in homes):
+        return None
+    if hasattr(model, "classes_"):
+        return "linear" if isinstance(model, LogisticRegression) else None
+    return None if any("_glm" in home for home in homes) else "linear"  # a link function bends the sum
 
 
-def glass_box_family(model: Any) -> str:
-    """Return `family(model)`, or refuse a model that has none."""
-    if (found := family(model)) is None:
-        raise UsageError(
-            f"{type(model).__name__} has no known truth to score against; only decision trees, linear and logistic "
-            "regression, Gaussian naive Bayes and GA²M do. Use xai_helpers.audit(table, target, black_box=model)."
-        )
-    return found
+def is_a_sum(estimator: Any) -> bool:
+    """Whether its raw score adds up trees or terms, and a link function then makes the prediction."""
+    if hasattr(estimator, "classes_") and (hasattr(estimator, "coef_") or family(estimator) == "ga2m"):
+        return hasattr(estimator, "decision_function")
+    ensemble = read_ensemble(estimator)
+    return ensemble is not None and ensemble.scale == "raw"
+
+
+def scales(model: Any, estimator: Any) -> list[str]:
+    """Return the outputs that can be explained, the usual one first."""
+    if not hasattr(model, "classes_"):
+        return ["raw", "prediction"] if is_a_sum(estimator) else ["prediction"]
+    if is_a_sum(estimator) or (hasattr(estimator, "decision_function") and not hasattr(estimator, "predict_proba")):
+        return ["raw", "probability"]
+    return ["probability", "raw"] if hasattr(estimator, "decision_function") else ["probability"]

@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold, ParameterSampler, StratifiedKFold, cr
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from xai_helpers.protocol import Protocol
+from xai_helpers.methods.protocol import Protocol
 
 Settings = dict[str, Any]
 Candidates = tuple[Any, list[Settings]]

@@ -1,14 +1,28 @@
 """How well an explanation matches the truth. Weights and sets have shape (rows, features)."""
 
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
+from xai_helpers.errors import UsageError, check_name
+from xai_helpers.methods.method import own_name
+from xai_helpers.methods.own_code import load
 from xai_helpers.models.problem import Attribution
 
 CUT = 0.05
 SCORES = ("precision", "recall", "f1", "tau")
 MEASURES = (*SCORES, "matched", "f1_above_chance", "sign", "n_true", "n_selected")
+OTHER_SCORES = ("stability", "same_reasons", "same_first", "shared_reasons", "seconds", "model_calls")
+
+Metrics = Mapping[str, Callable[[np.ndarray, np.ndarray], float] | None]  # None for a built-in one
+
+
+def settled(weights: np.ndarray) -> np.ndarray:
+    """Return each row as shares of its largest weight, with those that differ only by rounding error made equal."""
+    largest = np.abs(weights).max(axis=-1, keepdims=True)
+    return np.round(weights / np.where(largest > 0, largest, 1), 12)
 
 
 def top_set(weights: np.ndarray, cut: float = CUT) -> np.ndarray:
@@ -20,7 +34,7 @@ def top_set(weights: np.ndarray, cut: float = CUT) -> np.ndarray:
 
 def feature_set(attribution: Attribution, cut: float = CUT) -> np.ndarray:
     """The set that a method names itself or, failing that, its top set."""
-    return top_set(attribution.weights, cut) if attribution.selected is None else attribution.selected
+    return top_set(settled(attribution.weights), cut) if attribution.selected is None else attribution.selected
 
 
 def set_scores(true: np.ndarray, chosen: np.ndarray) -> dict[str, np.ndarray]:
@@ -84,7 +98,7 @@ def scores_at_cut(truth: Attribution, explanation: Attribution, cut: float) -> d
     """The scores per row that depend on the cut."""
     true, chosen = feature_set(truth, cut), feature_set(explanation, cut)
     return set_scores(true, chosen) | {
-        "matched": matched_overlap(true, explanation.weights) * chosen.any(axis=1),
+        "matched": matched_overlap(true, settled(explanation.weights)) * chosen.any(axis=1),
         "f1_above_chance": f1_above_chance(true, chosen),
         "n_true": true.sum(axis=1),
         "n_selected": chosen.sum(axis=1),
@@ -93,7 +107,7 @@ def scores_at_cut(truth: Attribution, explanation: Attribution, cut: float) -> d
 
 def scores_of_weights(truth: Attribution, explanation: Attribution, signed: bool) -> dict[str, np.ndarray]:
     """The scores per row that do not. Sign agreement is NaN unless both sides are `signed`."""
-    exact, found = truth.weights, explanation.weights
+    exact, found = settled(truth.weights), settled(explanation.weights)
     sign = sign_agreement(exact, found) if signed else np.full(len(exact), np.nan)
     return {"tau": kendall_tau(np.abs(exact), np.abs(found)), "sign": sign}
 
@@ -104,6 +118,40 @@ def score(
     """Every score per row, in the order of `MEASURES`."""
     found = scores_at_cut(truth, explanation, cut) | scores_of_weights(truth, explanation, signed)
     return {name: found[name] for name in MEASURES}
+
+
+def as_metrics(choices: Any, also: Sequence[str] = ()) -> Metrics:
+    """Read names, functions of one row's true and found weights, `module:function`, or a mapping from names."""
+    if isinstance(choices, Mapping):
+        named = list(choices.items())
+    else:
+        listed = [] if choices is None else choices if isinstance(choices, list | tuple) else [choices]
+        named = [(one.rpartition(":")[2] if isinstance(one, str) else own_name(one), one) for one in listed]
+    metrics, built_in = {}, [*MEASURES, *OTHER_SCORES, *also]
+    for name, choice in named:
+        function = load(choice) if isinstance(choice, str) and ":" in choice else choice
+        if not callable(function):
+            metrics[check_name("metric", choice or name, built_in)] = None
+        elif name in [*metrics, *built_in, "row", "explainer", "model", "dataset", "truth", "status", "cut", "seed"]:
+            raise UsageError(f"There is a column {name!r} already; name your metric, as in {{'mine': function}}.")
+        else:
+            metrics[str(name)] = function
+    return metrics
+
+
+def own_scores(metrics: Metrics, true: np.ndarray, found: np.ndarray) -> dict[str, np.ndarray]:
+    """Apply the user's metrics to each row."""
+    scores = {}
+    for name, metric in metrics.items():
+        try:
+            if metric is not None:
+                scores[name] = np.array([float(metric(*pair)) for pair in zip(true.copy(), found.copy(), strict=True)])
+        except Exception as error:
+            raise UsageError(
+                f"The metric {name} must give one number for a row's true and found weights "
+                f"({type(error).__name__}: {error})."
+            ) from error
+    return scores
 
 
 def imitation_scores(

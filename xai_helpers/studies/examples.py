@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from xai_helpers.explainers.acv.weights import fit_surrogate
+from xai_helpers.explainers.linda.network import local_networks
 from xai_helpers.explainers.request import Request
 from xai_helpers.studies.fidelity import Box, Grid
-from xai_helpers.studies.work.glass import Case, fitted_case
+from xai_helpers.studies.glass_boxes import Case, fitted_case
 from xai_helpers.surrogates.rules import Rule
 from xai_helpers.truths.tree_paths import paths
 
@@ -24,7 +26,8 @@ class Example:
     n_repeats: int
 
     def request(self, explainer: str) -> Request:
-        return self.case.request(self.box.protocol, self.box.n_rows, self.n_repeats, self.box.model.name, explainer)
+        sizes = {"n_rows": self.box.n_rows, "n_repeats": self.n_repeats}
+        return self.case.request(self.box.protocol, names=(self.box.model.base, explainer), **sizes)
 
     @property
     def X(self) -> np.ndarray:
@@ -33,7 +36,7 @@ class Example:
 
     @property
     def features(self) -> list[str]:
-        return self.case.problem(self.box.protocol).space.names
+        return self.case.space.names
 
     def row(self, row: int) -> pd.Series:
         """Return an explained row as text, in the table's own units."""
@@ -44,7 +47,7 @@ class Example:
     def tree_outline(self, row: int) -> pd.DataFrame:
         """Return the top of the tree and the row's whole path, for `plots.tree`."""
         tree, encoder, lines = self.case.model.tree_, self.case.encoder, []
-        path = paths(self.case.problem(self.box.protocol), self.X[[row]])[0].tolist()
+        path = paths(self.case, self.X[[row]])[0].tolist()
 
         def visit(node: int, parent: int, depth: int, branch: str) -> None:
             is_leaf = tree.children_left[node] < 0
@@ -69,14 +72,10 @@ class Example:
 
     def networks(self) -> list[Any]:
         """Return LINDA-BN's first `LocalNetwork` for each explained row."""
-        from xai_helpers.explainers.linda.network import local_networks
-
         return [repeats[0] for repeats in local_networks(self.request("linda_bn"))]
 
     def acv(self) -> Any:
         """Return ACV, fitted to the model's decisions."""
-        from xai_helpers.explainers.acv.explainer import fit_surrogate
-
         return fit_surrogate(self.request("acv"))
 
 

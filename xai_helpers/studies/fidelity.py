@@ -1,7 +1,7 @@
 """Study one as a grid: which units it needs, and their scores as tidy tables."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
@@ -10,16 +10,21 @@ import pandas as pd
 
 from xai_helpers.data.table import Source
 from xai_helpers.engine.runner import Runner
-from xai_helpers.engine.unit import Failure, Tables, Unit, unit
-from xai_helpers.explainers.registry import Explainer
+from xai_helpers.engine.unit import Failure, Tables, Unit
+from xai_helpers.errors import check_name
+from xai_helpers.explainers.registry import EXPLAINER, Explainer
+from xai_helpers.methods.method import Method
+from xai_helpers.methods.protocol import Protocol, as_protocol
+from xai_helpers.models.catalogue import GLASS_BOX, GlassBox
 from xai_helpers.models.problem import Attribution
-from xai_helpers.models.registry import TRUTHS, GlassBox
-from xai_helpers.protocol import Protocol
-from xai_helpers.scoring.metrics import CUT, MEASURES, feature_set, scores_at_cut, scores_of_weights
+from xai_helpers.scoring.metrics import CUT, MEASURES, as_metrics, feature_set, own_scores, scores_at_cut, scores_of_weights
+from xai_helpers.studies import glass_boxes, profiles
+from xai_helpers.truths.registry import TRUTH, TRUTHS
 
 NOT_APPLICABLE = "not applicable: it explains classifiers only"
 CELL = ["protocol", "dataset", "task", "model", "explainer", "seed"]
 DIAGNOSTICS = ("stability", "confidence", "n_features", "one_class", "no_explanation", "surrogate_agreement")
+COSTS = ("seconds", "model_calls")
 
 
 @dataclass(frozen=True)
@@ -39,25 +44,32 @@ class Box:
 
     @property
     def tuned(self) -> Unit:
-        return unit("glass:glass_box", **self._arguments())
+        return Unit(glass_boxes.glass_box, self._arguments())
 
-    def truth(self, name: str = "paper") -> Unit:
-        return self.then("glass:truths", n_rows=self.n_rows, truth=TRUTHS[name])
+    @property
+    def responses(self) -> Unit:
+        return self._then(profiles.responses)
+
+    def truth(self, truth: Method = TRUTHS["paper"]) -> Unit:
+        return self._then(glass_boxes.truths, method=truth, n_rows=self.n_rows, truth=truth)
 
     def explained(self, explainer: Explainer, n_repeats: int) -> Unit:
         more = {"n_rows": self.n_rows, "explainer": explainer, "n_repeats": n_repeats}
-        return self.then("glass:attributions", *explainer.switches, **more)
+        return self._then(glass_boxes.attributions, method=explainer, **more)
 
-    def then(self, work: str, *switches: str, **more: Any) -> Unit:
+    def _then(self, function: Callable[..., Tables], method: Method | None = None, **more: Any) -> Unit:
         """Return work on the tuned model, keyed by the switches that can change it and by no others."""
-        return unit(work, **self._arguments("one_hot", *switches), tuned=self.tuned, **more)
+        switches = "one_hot", *getattr(method, "switches", ())
+        arguments = self._arguments(*switches) | {"tuned": self.tuned} | more
+        rows = "n_rows" if method and method.own is None else None  # a user's rows may depend on each other
+        return Unit(function, arguments, rows, glass_boxes.protocol_labels(arguments["protocol"], *switches))
 
     def _arguments(self, *switches: str) -> dict[str, Any]:
         protocol = self.protocol.only("scaling", *self.model.switches, *switches)
         return {"table": self.source, "model": self.model, "protocol": protocol, "seed": self.seed}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Grid:
     """Every explainer on every glass box. Asking for a table runs whatever is not stored yet."""
 
@@ -70,90 +82,126 @@ class Grid:
     n_rows: int
     n_repeats: int
     cut: float = CUT
+    truth: Method = TRUTHS["paper"]
+    metrics: Mapping[str, Any] = field(default_factory=dict)
 
     def but(self, **changes: Any) -> "Grid":
-        return replace(self, **changes)
+        """Return a copy. Models, explainers, protocols, the truth and metrics are given as the parameters are."""
+        readers: dict[str, Callable[[Any], Any]] = {
+            "models": GLASS_BOX.captured,
+            "explainers": lambda given: EXPLAINER.captured(given) if given else [],
+            "protocols": lambda given: [as_protocol(one) for one in given],
+            "truth": lambda given: TRUTH.one(given).captured(),
+            "metrics": as_metrics,
+        }
+        return replace(self, **changes | {name: readers[name](changes[name]) for name in changes.keys() & readers})
 
     @property
     def boxes(self) -> list[Box]:
         return [
-            Box(source, model, protocol, seed, min(self.n_rows, source.most_explained_rows or self.n_rows))
+            Box(source, model, protocol, seed, n_rows=min(self.n_rows, source.most_explained_rows or self.n_rows))
             for protocol, seed, source, model in product(self.protocols, self.seeds, self.sources, self.models)
             if source.task in model.tasks
         ]
 
     def cells(self) -> Iterator[tuple[Box, Explainer, Unit | None]]:
+        """Each cell has a unit unless it does not apply. That of `perfect` is the truth's."""
         for box, explainer in product(self.boxes, self.explainers):
-            applies = box.source.task == "classification" or not explainer.classifiers_only
-            yield box, explainer, box.explained(explainer, self.n_repeats) if applies else None
+            if explainer.classifiers_only and box.source.task != "classification":
+                yield box, explainer, None
+            elif explainer.base == "perfect":
+                yield box, explainer, box.truth(self.truth)
+            else:
+                yield box, explainer, box.explained(explainer, self.n_repeats)
 
-    def units(self, truths: Iterable[str] = ("paper",)) -> list[Unit]:
-        explained = [work for _, _, work in self.cells() if work]
-        return [*explained, *(box.truth(name) for box in self.boxes for name in truths)]
+    def units(self, truths: Sequence[Any] = ()) -> list[Unit]:
+        """In the order of their boxes, so that a worker fits each model once."""
+        own: dict[Box, list[Unit]] = {box: [box.truth(truth) for truth in self._truths(truths)] for box in self.boxes}
+        for box, explainer, unit in self.cells():
+            if unit and explainer.base != "perfect":
+                own[box].append(unit)
+        return [unit for units in own.values() for unit in units]
 
-    def scores(self, truths: Sequence[str] = ("paper",), cuts: Sequence[float] = ()) -> pd.DataFrame:
+    def _truths(self, truths: Sequence[Any]) -> list[Method]:
+        return TRUTH.captured([self.truth if one == self.truth.name else one for one in truths] or self.truth)
+
+    def scores(self, truths: Sequence[Any] = (), cuts: Sequence[float] = ()) -> pd.DataFrame:
         """One line per row, cell, truth and cut. A cell without a result has one line, whose `status` says why."""
-        self.runner.run(self.units(truths), "Explaining")
-        blocks, cuts = [], cuts or [self.cut]
-        for (box, explainer, work), truth in product(self.cells(), truths):
-            labels = box.labels | {"explainer": explainer.name, "truth": truth}
-            found, true = self.runner[work] if work else None, self.runner[box.truth(truth)]
+        methods, cuts, blocks = self._truths(truths), cuts or [self.cut], []
+        self.runner.run(self.units(methods), "Explaining")
+        known = {(box, truth): self.runner[box.truth(truth)] for box in self.boxes for truth in methods}
+        for (box, explainer, unit), truth in product(self.cells(), methods):
+            labels, true = box.labels | {"explainer": explainer.name, "truth": truth.name}, known[box, truth]
+            found = true if explainer.base == "perfect" else unit and self.runner[unit]
             if not isinstance(found, dict) or not isinstance(true, dict):
                 reasons = (f"failed: {result.reason}" for result in (true, found) if isinstance(result, Failure))
                 status = next(reasons, NOT_APPLICABLE)
                 blocks += [labels | {"cut": cut, "status": status, "row": [np.nan]} for cut in cuts]
                 continue
             rows = {name: true["rows"][name].to_numpy() for name in ("row", "confidence")}
-            rows |= dict(zip(found["diagnostics"]["name"], found["diagnostics"]["values"], strict=True))
-            sides, signed = (as_attribution(true), as_attribution(found)), explainer.signed and truth != "paper"
-            rows |= scores_of_weights(*sides, signed) | {"n_features": len(true["features"])}
+            if "diagnostics" in found:
+                rows |= dict(zip(found["diagnostics"]["name"], found["diagnostics"]["values"], strict=True))
+            sides = as_attribution(true), as_attribution(found, with_its_set=explainer.base != "perfect")
+            rows |= scores_of_weights(*sides, explainer.signed and truth.base != "paper")
+            rows |= own_scores(self.metrics, sides[0].weights, sides[1].weights) | {"n_features": len(true["features"])}
             blocks += [labels | {"cut": cut, "status": "ok"} | rows | scores_at_cut(*sides, cut) for cut in cuts]
-        return _stacked(blocks, [*CELL, "truth", "cut", "status", "row", *MEASURES, *DIAGNOSTICS])
+        columns = [*CELL, "truth", "cut", "status", "row", *MEASURES, *DIAGNOSTICS, *self.metrics]
+        return stacked(blocks, first=columns, last=COSTS)
 
     def summaries(self, work: str | None = None, table: str = "summary") -> pd.DataFrame:
-        """One table of each box's tuning, or of further `work` on it."""
-        units = [box.then(work) if work else box.tuned for box in self.boxes]
-        return self.runner.table([(box.labels, one) for box, one in zip(self.boxes, units, strict=True)], table)
+        """A table of each box's tuning. The first release asked for `responses` here, by `work`."""
+        if work is not None and check_name("work", work, ["profiles:responses"]):
+            return self.responses(table)
+        return self.runner.table([(box.labels, box.tuned) for box in self.boxes], table)
+
+    def responses(self, table: str = "summary") -> pd.DataFrame:
+        """Each box's non-linearity, or its ICE `curves`."""
+        return self.runner.table([(box.labels, box.responses) for box in self.boxes], table)
 
     def explained_rows(self) -> pd.DataFrame:
         """Each explained row's target, prediction and confidence."""
-        return self.runner.table([(box.labels, box.truth()) for box in self.boxes], "rows").drop(
-            columns=["weights", "selected"]
-        )
+        rows = self.runner.table([(box.labels, box.truth(self.truth)) for box in self.boxes], "rows")
+        return rows.drop(columns=["weights", "selected"], errors="ignore")
 
-    def telling_row(self, box: Box) -> int:
+    def example_row(self, box: Box) -> int:
         """The first row for which most explainers give some weight, as the one to work through."""
-        results = [self.runner[work] for other, _, work in self.cells() if other == box and work]
+        results = [self.runner[unit] for other, _, unit in self.cells() if other == box and unit]
         speaks = [as_attribution(tables).weights.any(axis=1) for tables in results if isinstance(tables, dict)]
         return int(np.sum(speaks, axis=0).argmax())
 
-    def weights(self, box: Box, row: int, truth: str = "paper") -> pd.DataFrame:
+    telling_row = example_row  # its name in the first release
+
+    def weights(self, box: Box, row: int, truth: Any = None) -> pd.DataFrame:
         """One row's truth and explanations, as `source, feature, weight, selected`."""
-        units = {"truth": box.truth(truth)} | {e.name: work for other, e, work in self.cells() if other == box and work}
+        units = {"truth": box.truth(self._truths([truth or self.truth])[0])}
+        for other, explainer, unit in self.cells():
+            if other == box and unit:
+                units[explainer.name] = units["truth"] if explainer.base == "perfect" else unit
         self.runner.run(units.values(), "Explaining")
         names, lines = self.runner.result(units["truth"])["features"]["feature"], []
-        for source, work in units.items():
-            if isinstance(tables := self.runner[work], dict):
-                found = as_attribution(tables)
+        for source, unit in units.items():
+            if isinstance(tables := self.runner[unit], dict):
+                found = as_attribution(tables, with_its_set=source == "truth" or unit is not units["truth"])
                 own = {"weight": found.weights[row], "selected": feature_set(found, self.cut)[row]}
                 lines.append(pd.DataFrame({"source": source, "feature": names, **own}))
         return pd.concat(lines, ignore_index=True)
 
 
-def as_attribution(tables: Tables) -> Attribution:
-    selected = np.stack(tables["rows"]["selected"].to_numpy())
-    return Attribution(np.stack(tables["rows"]["weights"].to_numpy())[None], selected if selected.size else None)
+def as_attribution(tables: Tables, with_its_set: bool = True) -> Attribution:
+    weights, selected = (np.stack(tables["rows"][name].to_numpy()) for name in ("weights", "selected"))
+    return Attribution(weights[None], selected if selected.size and with_its_set else None)
 
 
-def _stacked(blocks: list[dict[str, Any]], first: list[str]) -> pd.DataFrame:
+def stacked(blocks: list[dict[str, Any]], *, first: Sequence[str], last: Sequence[str] = ()) -> pd.DataFrame:
     """Faster than a frame per block. A block's single values are repeated, and its missing columns are NaN."""
-    names = dict.fromkeys([*first, *(name for block in blocks for name in block)])
+    names = [*dict.fromkeys([*first, *(name for block in blocks for name in block if name not in last)]), *last]
     sizes = [len(block["row"]) for block in blocks]
 
     def column(name: str) -> Any:
         if isinstance(blocks[0].get(name), str):
             return pd.array([block[name] for block in blocks], dtype="str").repeat(sizes)
-        return np.concatenate([np.broadcast_to(b.get(name, np.nan), n) for b, n in zip(blocks, sizes, strict=True)])
+        values = (block.get(name, np.nan) for block in blocks)
+        return np.concatenate([one if np.ndim(one) else np.full(n, one) for one, n in zip(values, sizes, strict=True)])
 
     return pd.DataFrame({name: column(name) for name in names}, copy=False)
 

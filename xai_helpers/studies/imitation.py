@@ -1,133 +1,97 @@
-"""Study two as a grid: which units it needs, and their scores as tidy tables."""
+"""Study two: the black box, and what every imitator of it reports."""
 
-from collections.abc import Sequence
+import warnings
 from dataclasses import dataclass
-from itertools import product
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import make_pipeline
 
-from xai_helpers.data.table import Source
-from xai_helpers.engine.runner import Runner
-from xai_helpers.engine.unit import Unit, unit
-from xai_helpers.parts import Part
-from xai_helpers.scoring.metrics import imitation_scores, jaccard, kendall_tau
+from xai_helpers.data.encoding import Encoder
+from xai_helpers.data.splits import ThreeParts, three_parts
+from xai_helpers.data.table import Table
+from xai_helpers.engine.unit import Tables, work
+from xai_helpers.models.catalogue import Model
+from xai_helpers.models.families import family
+from xai_helpers.models.problem import Problem
+from xai_helpers.seeds import derive
+from xai_helpers.truths.answers import contribution
 
-CHUNK_ROWS = 250  # LORE's rows in one unit, so that a long job is shared out and resumes
-SIZES = ["chosen", "setting", "n_rules", "n_conditions", "size"]
-
-Labelled = tuple[dict[str, Any], Unit]
+REASON_ROWS = 50  # of the validation part, for which each model's reasons are kept
 
 
-@dataclass(frozen=True)
-class Contest:
-    """Imitators of one black box, on several splits of several data sets."""
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """The three parts as tables. Only `validation` is scored, and no method learns from it."""
 
-    runner: Runner
-    sources: Sequence[Source]
-    black_box: Part
-    seeds: Sequence[int]
-    explained_rows: tuple[int | None, int | None]  # by LORE in the first split and in later ones; None is all
-    alphas: Sequence[int]
-    light: bool
-    most_rows: int | None = None
-
-    def teacher(self, source: Source, seed: int, **more: int) -> Unit:
-        return unit("imitation:black_box", **self._arguments(source, seed), **more)
-
-    def local_rules(self, source: Source, seed: int) -> list[Unit]:
-        teacher = self.runner[self.teacher(source, seed)]
-        available = int(teacher["summary"]["explanation_rows"].iloc[0]) if isinstance(teacher, dict) else 1
-        total = min(available, self.explained_rows[seed != self.seeds[0]] or available)
-        spans = ({"start": start, "stop": min(start + CHUNK_ROWS, total)} for start in range(0, total, CHUNK_ROWS))
-        return [unit("rule_models:local_rules", **self._arguments(source, seed), **span) for span in spans]
-
-    def method(self, name: str, source: Source, seed: int) -> Unit:
-        given = self._arguments(source, seed)
-        if name == "glocalx":
-            return unit("rule_models:glocalx", **given, local=self.local_rules(source, seed), alphas=list(self.alphas))
-        if name in ("ga2m", "maple"):
-            return unit(f"feature_models:{name}", **given, **({"light": self.light} if name == "ga2m" else {}))
-        del given["black_box"]
-        return unit({"ripper": "rule_models:ripper", "majority": "imitation:majority"}[name], **given)
-
-    def _arguments(self, source: Source, seed: int) -> dict[str, Any]:
-        return {"table": source, "black_box": self.black_box, "seed": seed, "most_rows": self.most_rows}
+    first: Table
+    explanation: Table
+    learning: Table
+    validation: Table
 
     @property
-    def splits(self) -> list[tuple[Source, int]]:
-        return list(product(self.sources, self.seeds))
-
-    def teachers(self) -> pd.DataFrame:
-        """Each black box's part sizes, scores and predictions."""
-        units = [({"dataset": s.name, "seed": seed}, self.teacher(s, seed)) for s, seed in self.splits]
-        return self.runner.table(units, "summary", "Fitting black boxes")
-
-    def table(self, name: str, methods: Sequence[str]) -> pd.DataFrame:
-        """One table of each method's units."""
-        self.teachers()
-        units = [
-            ({"dataset": source.name, "seed": seed, "method": method}, self.method(method, source, seed))
-            for (source, seed), method in product(self.splits, methods)
-        ]
-        return self.runner.table(units, name, "Imitating")
-
-    def local_table(self) -> pd.DataFrame:
-        """LORE's rules, one line per explained row."""
-        self.teachers()
-        units = [
-            ({"dataset": s.name, "seed": seed}, one) for s, seed in self.splits for one in self.local_rules(s, seed)
-        ]
-        rules = self.runner.table(units, "rules", "Evolving neighbourhoods")
-        return rules.assign(length=rules["conditions"].str.len() / 3).drop(columns="conditions")
-
-    def scores(self, methods: Sequence[str]) -> pd.DataFrame:
-        """One line per data set, split, method and size of it."""
-        classifies = all(source.task == "classification" for source in self.sources)
-        return scored(self.table("variants", methods), self.teachers(), ["dataset", "seed"], classifies)
-
-    def agreement(self, first: str, second: str) -> pd.DataFrame:
-        """Per split: how often two methods predict alike and, on rows where they do, how alike their reasons are."""
-        tables = {
-            name: self.table(name, [first, second]).query("status == 'ok'")
-            for name in ("variants", "reasons", "importance")
-        }
-        tables["variants"] = tables["variants"][tables["variants"]["chosen"].astype(bool)]
-        lines = []
-        for (dataset, seed), variants in tables["variants"].groupby(["dataset", "seed"], sort=False):
-            if len(variants) < 2:
-                continue
-            here = {name: t[(t["dataset"] == dataset) & (t["seed"] == seed)] for name, t in tables.items()}
-            same = np.equal(*variants["predictions"])
-            reasons = [np.stack(rows["weights"].to_numpy()) for _, rows in here["reasons"].groupby("method")]
-            one, other = (weights[same[: len(weights)]] for weights in reasons)
-            overall = [rows["importance"].to_numpy()[None] for _, rows in here["importance"].groupby("method")]
-            lines.append(
-                {
-                    "dataset": dataset,
-                    "seed": seed,
-                    "same_prediction": same.mean(),
-                    "row_overlap": jaccard(one > 0, other > 0).mean(),
-                    "row_tau": kendall_tau(one, other).mean(),
-                    "same_top_feature": (one.argmax(axis=1) == other.argmax(axis=1)).mean(),
-                    "overall_overlap": jaccard(overall[0] > 0, overall[1] > 0)[0],
-                    "overall_tau": kendall_tau(*overall)[0],
-                }
-            )
-        return pd.DataFrame(lines)
+    def reasoned(self) -> pd.DataFrame:
+        return self.validation.X.iloc[:REASON_ROWS]
 
 
-def scored(variants: pd.DataFrame, teachers: pd.DataFrame, on: list[str], classifies: bool = True) -> pd.DataFrame:
-    """Replace each line's predictions by its scores against the targets and the black box."""
-    known = teachers.query("status == 'ok'").reindex(columns=[*on, "target", "predictions"])
-    lines = variants.reindex(columns=variants.columns.union([*SIZES, "predictions"], sort=False))
-    lines = lines.merge(known.rename(columns={"predictions": "wanted"}), on=on, how="left")
-    lines.loc[lines["target"].isna() & (lines["status"] == "ok"), "status"] = "failed: the black box has no result"
-    scores = [
-        imitation_scores(line.target, line.wanted, line.predictions, classifies) if line.status == "ok" else {}
-        for line in lines.itertuples()
-    ]
-    measures = pd.DataFrame(scores, columns=["accuracy", "fidelity", "kappa", "fidelity_where_wrong"], dtype=float)
-    lines["chosen"] = lines["chosen"].ne(False)  # a failure stands in for the chosen size
-    return lines.drop(columns=["target", "wanted", "predictions"]).join(measures)
+@lru_cache(maxsize=2)
+def parts_of(table: Table, seed: int, most_rows: int | None) -> Parts:
+    """`most_rows` limits the learning rows, and likewise the validation rows."""
+    rows = three_parts(table, seed)
+    if most_rows:
+        limits = most_rows * 3 // 4, most_rows // 4, most_rows
+        rows = ThreeParts(*(part[:limit] for part, limit in zip(rows, limits, strict=True)))
+    return Parts(*map(table.take, (rows.black_box, rows.explanation, rows.learning, rows.validation)))
+
+
+@lru_cache(maxsize=2)
+def fitted_black_box(table: Table, black_box: Model, seed: int, most_rows: int | None, draw: int = 0) -> Any:
+    """Return a model of tables in their own units. Another `draw` is the same learner with another seed."""
+    estimator = black_box.estimator(table.task, derive(table.name, black_box.base, seed, draw))
+    if getattr(estimator, "is_users_own", False):
+        return estimator
+    first = parts_of(table, seed, most_rows).first
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        encoder = Encoder(scale=True, keep_gaps=table.keep_gaps)
+        return make_pipeline(encoder, estimator).fit(first.X.drop(columns=list(table.unseen)), first.y)
+
+
+@work(version=1)
+def black_box(table: Table, black_box: Model, seed: int, most_rows: int | None, draw: int = 0) -> Tables:
+    parts, model = parts_of(table, seed, most_rows), fitted_black_box(table, black_box, seed, most_rows, draw)
+    summary = {
+        "first_rows": len(parts.first.y),
+        "explanation_rows": len(parts.explanation.y),
+        "validation_rows": len(parts.validation.y),
+        "training_score": model.score(parts.first.X, parts.first.y),
+        "target": parts.validation.y.astype(float),
+        "predictions": model.predict(parts.validation.X).astype(float),
+    }
+    reasons = np.zeros((0, 0))
+    if hasattr(model, "steps") and family(model[-1]):
+        problem = Problem(model[-1], model[0].transform(parts.first.X), model[0].space_)
+        reasons = contribution(problem, model[0].transform(parts.reasoned)).weights
+    return {"summary": pd.DataFrame([summary]), "reasons": as_reasons(reasons)}
+
+
+@work(version=1)
+def majority(table: Table, seed: int, most_rows: int | None) -> Tables:
+    """The control: the most common class of the learning rows, or their mean."""
+    parts = parts_of(table, seed, most_rows)
+    guess = np.bincount(parts.learning.y).argmax() if table.classes else parts.learning.y.mean()
+    return {"variants": pd.DataFrame([variant(np.full(len(parts.validation.y), guess))])}
+
+
+def variant(predictions: np.ndarray, chosen: bool | int = True, **sizes: float) -> dict[str, Any]:
+    """One size of a method, with its predictions for the validation part. `chosen` marks the one that counts."""
+    measures = {name: float(sizes.get(name, np.nan)) for name in ("setting", "n_rules", "n_conditions", "size")}
+    return {"chosen": chosen, **measures, "predictions": predictions.astype(float)}
+
+
+def as_reasons(weights: np.ndarray) -> pd.DataFrame:
+    """How much each feature counts, one line per row."""
+    return pd.DataFrame({"row": np.arange(len(weights)), "weights": list(np.abs(weights).astype(np.float32))})

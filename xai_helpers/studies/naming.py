@@ -3,12 +3,25 @@
 import re
 
 from xai_helpers.data.catalogue import CATALOGUE
+from xai_helpers.data.suite import SUITE
 from xai_helpers.explainers.registry import EXPLAINERS
-from xai_helpers.models.registry import BLACK_BOXES, GLASS_BOXES, HIDDEN_BOXES, TRUTHS
-from xai_helpers.surrogates.registry import LABELS, LEARNERS, METHODS
+from xai_helpers.models.catalogue import BLACK_BOXES, GLASS_BOXES, HIDDEN_BOXES
+from xai_helpers.studies.distillation import LABELS, LEARNERS
+from xai_helpers.studies.surrogates import SURROGATES
+from xai_helpers.truths.registry import TRUTHS
 
-_REGISTRIES = (CATALOGUE, EXPLAINERS, GLASS_BOXES, BLACK_BOXES, HIDDEN_BOXES, TRUTHS, LEARNERS)
+_REGISTRIES = (SUITE, CATALOGUE, EXPLAINERS, GLASS_BOXES, BLACK_BOXES, HIDDEN_BOXES, TRUTHS, LEARNERS, SURROGATES)
 _WORDS = {
+    "drove": "What drove it?",
+    "would_change": "What would change it?",
+    "is_enough": "What is enough?",
+    "not_ignored": "Only what matters?",
+    "exact_shapley": "Exact Shapley",
+    "exact_replacement": "Exact replacement",
+    "same_first": "Same first reason",
+    "shared_reasons": "Shared reasons",
+    "seconds": "Seconds",
+    "model_calls": "Model calls",
     "published": "Published",
     "revised": "Revised",
     "published+scaling": "Scaling",
@@ -53,7 +66,7 @@ _WORDS = {
     "overall_tau": "Kendall's τ, overall",
 }
 _HEADINGS = {"dataset": "Data set", "alpha": "α", "p": "p", "p_holm": "p, Holm", "n": "n", "black_box": "Black box"}
-TITLES = {name: part.title for parts in _REGISTRIES for name, part in parts.items()} | METHODS | LABELS | _WORDS
+TITLES = {name: part.title for parts in _REGISTRIES for name, part in parts.items()} | LABELS | _WORDS
 OWN_WORDS = ("feature", "level", "column", "rule", "prediction", "class", "name")  # columns of a table's own text
 
 

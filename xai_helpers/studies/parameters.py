@@ -3,16 +3,25 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import yaml
+
 from xai_helpers.data.catalogue import CATALOGUE, source
 from xai_helpers.data.table import Source
+from xai_helpers.data.own.reading import Options, prepare
+from xai_helpers.data.suite import SUITE
 from xai_helpers.errors import UsageError, check_count, check_name, check_share
-from xai_helpers.explainers.custom import as_explainers
-from xai_helpers.explainers.registry import CONTROLS, PAPER_EXPLAINERS
-from xai_helpers.models.registry import BLACK_BOXES, GLASS_BOXES, PAPER_MODELS
-from xai_helpers.protocol import PROTOCOLS, as_protocol
+from xai_helpers.explainers.registry import EXPLAINER, STUDY_ONE_EXPLAINERS, Explainer, given_weights
+from xai_helpers.methods.method import Method
+from xai_helpers.methods.protocol import PROTOCOLS, Protocol, as_protocol
+from xai_helpers.models.catalogue import BLACK_BOX, BLACK_BOXES, GLASS_BOX, PAPER_MODELS, GlassBox, Model
+from xai_helpers.scoring.metrics import Metrics, as_metrics
+from xai_helpers.studies.distillation import LEARNER, LEARNERS
+from xai_helpers.studies.surrogates import SURROGATE
+from xai_helpers.truths.registry import TRUTH
 
 Check = Callable[[str, Any], Any]
 
@@ -21,7 +30,6 @@ READINGS = {
     "inputs": ("min_max", "standardised", "raw"),
     "metric": ("auc_of_labels", "auc_of_values", "share_correct"),
 }
-STYLE_NAMES = ("one_column", "two_columns", "slides", "greyscale")
 
 
 def check_jobs(name: str, value: Any) -> int:
@@ -68,29 +76,72 @@ def _dataset(choice: Any) -> Source:
     if not isinstance(choice, Mapping):
         if re.search(r"\.(csv|tsv|txt|xlsx|parquet)$", str(choice), re.IGNORECASE):
             raise UsageError(f"The file {choice} needs its target: write {choice}:COLUMN.")
-        return source(check_name("data set", choice, CATALOGUE))
-    from xai_helpers.data.own.reading import Options, prepare
-
+        return source(check_name("data set", choice, [*CATALOGUE, *SUITE]))
     options = dict(choice)
     if not {"file", "target"} <= set(options):
         raise UsageError(f"Your own data set needs `file` and `target`, and has only {', '.join(map(str, options))}.")
     path, target = Path(str(options.pop("file"))).expanduser(), options.pop("target")
     name = str(options.pop("name", path.stem))
     table = prepare(path, target, Options.of(options)).table
-    return Source(f"your {name}" if name in CATALOGUE else name, table.task, table.digest, lambda: table)
+    return Source(f"your {name}" if name in CATALOGUE or name in SUITE else name, table.task, table.digest, lambda: table)
 
 
 def _datasets(name: str, value: Any) -> list[Source]:
-    sources = _list_of(_dataset)(name, value)
+    listed = value if isinstance(value, list | tuple) else [value]
+    sources = _list_of(_dataset)(name, [one for item in listed for one in (SUITE if item == "suite" else [item])])
     if len({one.name for one in sources}) < len(sources):
         raise UsageError("Two of your data sets have one name; give each a `name` beside its `file` and `target`.")
     return sources
+
+
+def _explainers(_: str, value: Any) -> list[Explainer]:
+    if any(one.function is given_weights for one in EXPLAINER.many(value)):
+        raise UsageError("A table of weights belongs to one model; score it with xai_helpers.evaluate.")
+    return EXPLAINER.captured(value)
 
 
 def _reading(name: str, value: Any) -> dict[str, str]:
     given = _of_type(Mapping, f"a mapping with any of {', '.join(READINGS)}")(name, value)
     chosen = {check_name("part of the reading", part, READINGS): choice for part, choice in given.items()}
     return {part: check_name(part, chosen.get(part, options[0]), options) for part, options in READINGS.items()}
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Parameters:
+    """The checked values. `docs/running.md` gives their meanings."""
+
+    profile: str
+    datasets: list[Source] | None
+    models: list[GlassBox]
+    explainers: list[Explainer]
+    protocol: list[Protocol]
+    truth: Method
+    metrics: Metrics
+    n_rows: int | None
+    n_repeats: int
+    n_splits: int
+    seed: int
+    cut: float
+    top_k: int
+    alphas: list[int]
+    light_ga2m: bool
+    reading: dict[str, str]
+    sample_rows: int
+    table_rows: int | None
+    black_box: Model
+    black_boxes: list[Model]
+    surrogates: list[Method] | None
+    learners: list[Method]
+    learning_rows: int
+    margin: float
+    file: str | Path | None
+    target: str | int | None
+    options: Mapping[str, Any]
+    style: str
+    n_jobs: int
+    scheduler: str | None
+    fresh: bool
+    output_dir: Path | None
 
 
 class Parameter(NamedTuple):
@@ -110,8 +161,15 @@ _flag, _text = _of_type(bool, "true or false"), _of_type(str, "text")
 PARAMETERS = {
     "profile": _always(lambda name, value: check_name(name, value, ("quick", "full")), "full", only_shows=True),
     "datasets": Parameter(_datasets),
-    "models": _always(_list_of(lambda name: GLASS_BOXES[check_name("model", name, GLASS_BOXES)]), PAPER_MODELS),
-    "explainers": _always(lambda _, value: as_explainers(value), (*PAPER_EXPLAINERS, *CONTROLS)),
+    "models": _always(lambda _, value: GLASS_BOX.captured(value), PAPER_MODELS),
+    "explainers": _always(_explainers, STUDY_ONE_EXPLAINERS),
+    "truth": _always(lambda _, value: TRUTH.one(value).captured(), "paper"),
+    "metrics": _always(lambda _, value: as_metrics(value), (), only_shows=True),
+    "top_k": _always(check_count, 4),
+    "table_rows": Parameter(lambda name, value: check_count(name, value, least=100)),
+    "black_box": _always(lambda _, value: BLACK_BOX.one(value).captured(), "forest"),
+    "surrogates": Parameter(lambda _, value: SURROGATE.many(value)),
+    "learners": _always(lambda _, value: LEARNER.many(value), tuple(LEARNERS)),
     "protocol": _always(lambda name, value: list(dict.fromkeys(_list_of(as_protocol)(name, value))), tuple(PROTOCOLS)),
     "n_rows": Parameter(check_count),
     "n_repeats": Parameter(check_count, 2, 5),
@@ -123,7 +181,7 @@ PARAMETERS = {
     "reading": _always(_reading, {}, only_shows=True),
     "sample_rows": Parameter(check_count, 3, 20),
     "black_boxes": Parameter(
-        _list_of(lambda name: BLACK_BOXES[check_name("black box", name, BLACK_BOXES)]),
+        lambda _, value: BLACK_BOX.captured(value),
         ("forest", "shallow_forest"),
         tuple(BLACK_BOXES),
     ),
@@ -132,7 +190,7 @@ PARAMETERS = {
     "file": Parameter(_of_type(str | Path, "the path of a file")),
     "target": Parameter(_of_type(str | int, "the name of a column")),
     "options": _always(_of_type(Mapping, "a mapping, such as {task: regression}"), {}),
-    "style": _always(lambda name, value: check_name(name, value, STYLE_NAMES), "two_columns", only_shows=True),
+    "style": _always(_text, "two_columns", only_shows=True),
     "n_jobs": _always(check_jobs, -1, only_shows=True),
     "scheduler": _always(_text, None, only_shows=True),
     "fresh": _always(_flag, False),
@@ -161,11 +219,24 @@ def _parsed(value: Any) -> Any:
     return value
 
 
-def read_yaml(text: str) -> Any:
-    import yaml
+class _Loader(yaml.SafeLoader):
+    """Numbers as people write them. YAML 1.1 takes 1e-2 for text, 010 for 8 and 1:30 for 90."""
 
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in found if not tag.endswith((":int", ":float", ":timestamp"))]
+        for first, found in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+_Loader.add_implicit_resolver("!whole", re.compile(r"[-+]?\d+(_\d+)*$"), None)
+_Loader.add_implicit_resolver("!real", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"), None)
+_Loader.add_constructor("!whole", lambda _, node: int(node.value))
+_Loader.add_constructor("!real", lambda _, node: float(node.value))
+
+
+def read_yaml(text: str) -> Any:
     try:
-        return yaml.safe_load(text)
+        return yaml.load(text, _Loader)
     except yaml.YAMLError as error:
         raise UsageError(
             f"{text!r} is not valid YAML; write a list as [a, b], and put quotes around odd names."

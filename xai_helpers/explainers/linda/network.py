@@ -9,9 +9,10 @@ import numpy as np
 
 from xai_helpers.errors import NotApplicableError
 from xai_helpers.explainers.linda.inference import Factor, joints_with
-from xai_helpers.explainers.linda.sampling import Sampler, discretise
+from xai_helpers.explainers.linda.sampling import RADIUS, SAMPLES, Sampler, discretise
 from xai_helpers.explainers.linda.search import EQUIVALENT_SAMPLE_SIZE, hill_climb
 from xai_helpers.explainers.request import Request
+from xai_helpers.methods.method import Count, Share
 from xai_helpers.models.problem import Attribution
 
 CONFIDENT = 0.95  # the network's probability of the predicted class, before any evidence
@@ -100,22 +101,22 @@ def _closure(arcs: np.ndarray, reached: np.ndarray) -> np.ndarray:
     return reached
 
 
-def local_networks(request: Request) -> Iterator[list[LocalNetwork]]:
+def local_networks(request: Request, *, n_samples: int = SAMPLES, radius: float = RADIUS) -> Iterator[list[LocalNetwork]]:
     """Yield each row's networks: one if the sample is the authors' fixed one, else one per repeat."""
     problem = request.problem
     if not problem.is_classifier:
         raise NotApplicableError("LINDA-BN explains classifiers only, and this is a regression model.")
-    sampler = Sampler(problem, whole_categories=request.protocol.one_hot == "grouped")
+    sampler = Sampler(problem, whole_categories=request.protocol.one_hot == "grouped", n_samples=n_samples, radius=radius)
     for x, seeds in zip(request.codes, request.seeds.T, strict=True):
         drifts = request.protocol.linda_sample == "drifting"
         samples = [sampler.drifting(x)] if drifts else [sampler.around(x, seed) for seed in seeds]
-        labels = problem.coded_outputs(np.vstack(samples)).argmax(axis=1).reshape(len(samples), -1)
+        labels = problem.decisions(problem.space.from_codes(np.vstack(samples))).reshape(len(samples), -1)
         yield [LocalNetwork.learn(*pair, sampler.as_levels) for pair in zip(samples, labels, strict=True)]
 
 
-def linda_bn(request: Request) -> Attribution:
+def linda_bn(request: Request, *, n_samples: Count = SAMPLES, radius: Share = RADIUS) -> Attribution:
     importance, one_class, prior = [], [], []
-    for networks in local_networks(request):
+    for networks in local_networks(request, n_samples=n_samples, radius=radius):
         importance.append([network.importance for network in networks])
         one_class.append(np.mean([network.one_class for network in networks]))
         prior.append(np.mean([network.posteriors[0] for network in networks]))

@@ -12,17 +12,18 @@ AUTHORS_SEED = 515
 
 
 class Sampler:
-    """Varies one feature at a time. Columns outside [0, 1] are measured on their training range."""
+    """Varies one feature at a time. Unless the problem is scaled to [0, 1], each is measured on its training range."""
 
-    def __init__(self, problem: Problem, whole_categories: bool) -> None:
+    def __init__(self, problem: Problem, whole_categories: bool, *, n_samples: int = SAMPLES, radius: float = RADIUS) -> None:
         codes = problem.train_codes
-        low, high = codes.min(axis=0), codes.max(axis=0)
-        scaled = (low >= 0) & (high <= 1 + 1e-9)
+        low, high = np.nan_to_num(np.fmin.reduce(codes)), np.nan_to_num(np.fmax.reduce(codes))
+        scaled = (low >= 0) & (high <= 1 + 1e-9) & problem.is_scaled
+        self.radius, self.gap_share = radius, np.isnan(codes).mean(axis=0)[:, None]
         self.low = np.where(scaled, 0, low)
         self.span = np.where(scaled | (high == low), 1, high - low)
         self.as_levels = problem.space.categorical & whole_categories
         self.marginals = {feature: problem.marginal(feature) for feature in np.flatnonzero(self.as_levels).tolist()}
-        self.per_feature = max(1, round(SAMPLES / len(problem.space)))
+        self.per_feature = max(1, round(n_samples / len(problem.space)))
         authors_stream = random.Random(AUTHORS_SEED)
         self.authors_draws = np.array([[authors_stream.random() for _ in range(self.per_feature)] for _ in low])
 
@@ -36,8 +37,11 @@ class Sampler:
 
     def _sample(self, x: np.ndarray, uniform: np.ndarray, drift: bool) -> np.ndarray:
         unit = (x - self.low) / self.span
-        start, stop = np.clip(unit - RADIUS, 0, 1)[:, None], np.clip(unit + RADIUS, 0, 1)[:, None]
-        draws = np.round(start + (stop - start) * uniform, 4) * self.span[:, None] + self.low[:, None]
+        start = np.nan_to_num(np.clip(unit - self.radius, 0, 1), nan=0)[:, None]  # a gap is near every value
+        stop = np.nan_to_num(np.clip(unit + self.radius, 0, 1), nan=1)[:, None]
+        place = (uniform - self.gap_share) / np.maximum(1 - self.gap_share, 1e-12)
+        draws = np.round(start + (stop - start) * place, 4) * self.span[:, None] + self.low[:, None]
+        draws[place < 0] = np.nan
         for feature, (levels, shares) in self.marginals.items():
             draws[feature] = levels[np.searchsorted(shares.cumsum()[:-1], uniform[feature], side="right")]
         varied = np.repeat(np.arange(len(x)), self.per_feature)
@@ -49,12 +53,14 @@ class Sampler:
 def discretise(sample: np.ndarray, as_levels: np.ndarray) -> np.ndarray:
     """Cut each column at its quartiles, merging equal edges; columns marked `as_levels` keep their levels.
 
-    Returns states 0, 1, ... of the same shape. Every state occurs.
+    Gaps are a state of their own. Returns states 0, 1, ... of the same shape. Every state occurs.
     """
-    edges = np.quantile(sample, [0, 0.25, 0.5, 0.75], axis=0)
+    gaps = np.isnan(sample)
+    quantile = np.nanquantile if gaps.any() else np.quantile  # the first is far slower
+    edges = quantile(np.where(gaps.all(axis=0), 0, sample), [0, 0.25, 0.5, 0.75], axis=0)
     inner = np.where(edges[1:] > edges[0], edges[1:], np.inf)  # the lowest bin includes its lower edge
-    bins = (sample > inner[:, None, :]).sum(axis=0)
-    occurs = (bins == np.arange(4)[:, None, None]).any(axis=1)
+    bins = (sample > inner[:, None, :]).sum(axis=0) + 4 * gaps
+    occurs = (bins == np.arange(5)[:, None, None]).any(axis=1)
     states = np.take_along_axis(occurs.cumsum(axis=0) - 1, bins, axis=0)
     for column in np.flatnonzero(as_levels):
         states[:, column] = np.unique(sample[:, column], return_inverse=True)[1]

@@ -1,7 +1,5 @@
 """What a data set holds, and how a glass box responds to its inputs."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy.stats import skew
@@ -10,15 +8,18 @@ from sklearn.linear_model import Ridge
 from xai_helpers.data.encoding import Encoder
 from xai_helpers.data.splits import balanced_split
 from xai_helpers.data.table import Table
-from xai_helpers.engine.unit import Tables
-from xai_helpers.protocol import Protocol
-from xai_helpers.seeds import stream
-from xai_helpers.studies.work.glass import fitted_case
+from xai_helpers.engine.unit import Tables, work
+from xai_helpers.methods.protocol import Protocol
+from xai_helpers.seeds import derive
+from xai_helpers.models.catalogue import GlassBox
+from xai_helpers.models.problem import Problem
+from xai_helpers.studies.glass_boxes import fitted_case
 
 PROBES = 5000
 ICE_ROWS, ICE_STEPS = 15, 21
 
 
+@work(version=1)
 def profile(table: Table, seed: int) -> Tables:
     space, (train, test) = Encoder().fit(table.X).space_, balanced_split(table, seed)
     summary = {
@@ -36,27 +37,30 @@ def profile(table: Table, seed: int) -> Tables:
     return {"summary": pd.DataFrame([summary])}
 
 
-def responses(table: Table, model: Any, protocol: Protocol, seed: int, tuned: Tables) -> Tables:
-    """Non-linearity is what a linear fit to the model's output misses, on independently drawn features.
-
-    The ICE curves vary the column most correlated with the target, a number if there is one, over its range.
-    """
-    case = fitted_case(table, model, protocol, seed, tuned)
-    problem, rng = case.problem(protocol), stream("responses", table.name, seed)
+def non_linearity(problem: Problem, seed: int) -> float:
+    """The share of the output's variance that a linear fit misses, on independently drawn features."""
+    rng = np.random.default_rng(seed)
     probes = problem.space.from_codes(np.column_stack([rng.choice(values, PROBES) for values in problem.train_codes.T]))
     outputs = problem.outputs(probes)[:, -1]
-    non_linearity = 1 - Ridge(alpha=1e-6).fit(probes, outputs).score(probes, outputs)
-    centred, is_category = case.X_train - case.X_train.mean(axis=0), problem.space.categorical[problem.space.owner]
+    return float(1 - Ridge(alpha=1e-6).fit(probes, outputs).score(probes, outputs))
+
+
+@work(version=1)
+def responses(table: Table, model: GlassBox, protocol: Protocol, seed: int, tuned: Tables) -> Tables:
+    """The ICE curves vary the column most correlated with the target, a number if there is one, over its range."""
+    case = fitted_case(table, model, protocol, seed, tuned)
+    assert case.y_train is not None
+    centred, is_category = case.X_train - case.X_train.mean(axis=0), case.space.is_flag
     strength = np.abs(case.y_train @ centred) / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
     column = np.lexsort((-strength.round(6), is_category))[0]
     rows = case.X_test[:ICE_ROWS]
     varied = np.repeat(rows, ICE_STEPS, axis=0)
     varied[:, column] = np.tile(np.linspace(0, 1, ICE_STEPS), len(rows))
     curves = {
-        "feature": problem.space.columns[column],
+        "feature": case.space.columns[column],
         "row": np.repeat(np.arange(len(rows)), ICE_STEPS),
         "value": case.encoder.unscale(varied)[:, column],
-        "output": problem.outputs(varied)[:, -1],
+        "output": case.outputs(varied)[:, -1],
     }
-    summary = {"non_linearity": non_linearity, "categorical_share": problem.space.categorical.mean()}
+    summary = {"non_linearity": non_linearity(case, derive("responses", table.name, seed)), "categorical_share": case.space.categorical.mean()}
     return {"summary": pd.DataFrame([summary]), "curves": pd.DataFrame(curves)}

@@ -9,20 +9,24 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 from xai_helpers.data.encoding import Encoder
 from xai_helpers.data.table import Table
-from xai_helpers.engine.unit import Tables
+from xai_helpers.engine.unit import Tables, work
+from xai_helpers.methods.method import Count, CountOrNone, Flag, Share
+from xai_helpers.models.catalogue import Model
 from xai_helpers.seeds import derive
-from xai_helpers.studies.work.imitation import REASON_ROWS, Parts, as_reasons, fitted_black_box, parts_of, variant
+from xai_helpers.surrogates.ga2m import GA2M
+from xai_helpers.surrogates.maple import Maple
+from xai_helpers.studies.imitation import REASON_ROWS, Parts, as_reasons, fitted_black_box, parts_of, variant
 
 MOST_AVERAGED_ROWS = 1000  # whose local models give MAPLE's global weights
 
 
-def ga2m(table: Table, black_box: Any, seed: int, most_rows: int | None, light: bool) -> Tables:
+@work(version=1)
+def ga2m(table: Table, black_box: Model, seed: int, most_rows: int | None, *, light: Flag = False, max_bins: CountOrNone = None, pairs: Flag = True) -> Tables:
     """The black box is asked only to score the linear readings."""
-    from xai_helpers.surrogates.ga2m import GA2M
-
     parts = parts_of(table, seed, most_rows)
     X, own_seed = parts.learning.X, derive(table.name, "ga2m", seed) % 2**31
-    model = GA2M(task=table.task, light=light, random_state=own_seed).fit(X, parts.learning.y)
+    model = GA2M(task=table.task, light=light, max_bins=max_bins, pairs=pairs, keep_gaps=table.keep_gaps, random_state=own_seed)
+    model.fit(X, parts.learning.y)
     space, encoded, terms = model.encoder_.space_, model.encoder_.transform(X), model.contributions(X)
     # A column gets its feature's mean |term|, or a level its rows' share of that, signed by covariance.
     per_column, is_level = terms[:, space.owner, -1], np.bincount(space.owner)[space.owner] > 1
@@ -33,7 +37,7 @@ def ga2m(table: Table, black_box: Any, seed: int, most_rows: int | None, light: 
         "importance": _importance(space.names, np.abs(terms).mean(axis=(0, 2))),
         "reasons": as_reasons(np.abs(model.contributions(parts.reasoned)).mean(axis=2)),
         "shapes": model.shapes(X),
-        "readings": linear_readings(weights, parts, fitted_black_box(table, black_box, seed, most_rows)),
+        "readings": linear_readings(weights, model.encoder_, parts, fitted_black_box(table, black_box, seed, most_rows)),
     }
 
 
@@ -42,19 +46,23 @@ def ga2m_variant(model: Any, parts: Parts) -> dict[str, Any]:
     return variant(model.predict(parts.validation.X), size=steps)
 
 
-def maple(table: Table, black_box: Any, seed: int, most_rows: int | None) -> Tables:
+@work(version=1)
+def maple(
+    table: Table,
+    black_box: Model,
+    seed: int,
+    most_rows: int | None,
+    *,
+    n_estimators: Count = 200,
+    min_samples_leaf: Count = 10,
+    max_features: Share = 0.5,
+) -> Tables:
     """MAPLE learns the black box's output on the second part: the number, or each class's probability."""
-    from xai_helpers.surrogates.maple import Maple
-
     parts, model = parts_of(table, seed, most_rows), fitted_black_box(table, black_box, seed, most_rows)
-    X = parts.explanation.X
-    outputs = model.predict_proba(X) if table.classes else model.predict(X)[:, None]
-    wanted = outputs[:, -1:] if outputs.shape[1] == 2 else outputs
-    maples = [Maple(random_state=derive(table.name, "maple", seed)).fit(X, column) for column in wanted.T]
+    settings = {"n_estimators": n_estimators, "min_samples_leaf": min_samples_leaf, "max_features": max_features}
+    X, maples = parts.explanation.X, _fit_maples(parts, model, derive(table.name, "maple", seed), settings)
     local = [one.local_models(parts.validation.X) for one in maples]
-    scores = np.column_stack([models.predictions for models in local])
-    if table.classes:
-        scores = model.classes_[(np.hstack([1 - scores, scores]) if outputs.shape[1] == 2 else scores).argmax(axis=1)]
+    scores = _decided(np.column_stack([models.predictions for models in local]), model)
     encoder, scaler = maples[0].encoder_, maples[0].scaler_
     offsets = encoder.transform(parts.reasoned) - scaler.mean_
     reasons = np.mean([np.abs(encoder.space_.total(models.slopes[:REASON_ROWS] * offsets)) for models in local], axis=0)
@@ -63,8 +71,33 @@ def maple(table: Table, black_box: Any, seed: int, most_rows: int | None) -> Tab
         "variants": pd.DataFrame([variant(scores.ravel(), size=sum(len(one.columns_) for one in maples))]),
         "importance": _importance(encoder.space_.names, encoder.space_.total(np.abs(means).mean(axis=0))),
         "reasons": as_reasons(reasons),
-        "readings": linear_readings(means[-1], parts, model),
+        "readings": linear_readings(means[-1], encoder, parts, model),
     }
+
+
+@work(version=1)
+def maple_neighbours(table: Table, black_box: Model, seed: int, most_rows: int | None) -> Tables:
+    """The control for MAPLE: the weighted mean of the same neighbours, with no slopes at all."""
+    parts, model = parts_of(table, seed, most_rows), fitted_black_box(table, black_box, seed, most_rows)
+    means = []
+    for one in _fit_maples(parts, model, derive(table.name, "maple", seed), {}):
+        blocks = np.array_split(np.arange(len(parts.validation.y)), len(parts.validation.y) // 500 + 1)
+        weights = (one.weights(parts.validation.X.iloc[rows]) for rows in blocks)
+        means.append(np.concatenate([block @ one.y_ / block.sum(axis=1) for block in weights]))
+    return {"variants": pd.DataFrame([variant(_decided(np.column_stack(means), model).ravel(), size=0)])}
+
+
+def _fit_maples(parts: Parts, model: Any, seed: int, settings: dict[str, Any]) -> list[Maple]:
+    X, table = parts.explanation.X, parts.explanation
+    outputs = model.predict_proba(X) if table.classes else model.predict(X)[:, None]
+    wanted = outputs[:, -1:] if outputs.shape[1] == 2 else outputs
+    return [Maple(keep_gaps=table.keep_gaps, random_state=seed, **settings).fit(X, column) for column in wanted.T]
+
+
+def _decided(scores: np.ndarray, model: Any) -> np.ndarray:
+    if not hasattr(model, "classes_"):
+        return scores
+    return model.classes_[(np.hstack([1 - scores, scores]) if len(model.classes_) == 2 else scores).argmax(axis=1)]
 
 
 def _importance(names: list[str], sizes: np.ndarray) -> pd.DataFrame:
@@ -77,10 +110,12 @@ def balanced_threshold(labels: np.ndarray, values: np.ndarray) -> float:
     return float(thresholds[np.abs(true_rate + false_rate - 1).argmin()])
 
 
-def linear_readings(weights: np.ndarray, parts: Parts, black_box: Any) -> pd.DataFrame:
+def linear_readings(weights: np.ndarray, weights_encoder: Encoder, parts: Parts, black_box: Any) -> pd.DataFrame:
     """Score Eq. 4's weighted sum in every reading of it. Its threshold comes from the learning rows."""
-    encoder = Encoder().fit(parts.learning.X)
+    encoder = Encoder(keep_gaps=parts.learning.keep_gaps).fit(parts.learning.X)
     train, test = encoder.transform(parts.learning.X), encoder.transform(parts.validation.X)
+    # A column that marks gaps which the model never saw has no weight.
+    weights = pd.Series(weights, weights_encoder.space_.columns).reindex(encoder.space_.columns, fill_value=0).to_numpy()
     scales = {"min_max": np.ptp(train, axis=0), "standardised": train.std(axis=0), "raw": np.ones(len(weights))}
     references = {"accuracy": parts.validation.y, "fidelity": black_box.predict(parts.validation.X)}
     lines = []

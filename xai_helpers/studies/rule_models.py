@@ -7,28 +7,36 @@ import numpy as np
 import pandas as pd
 
 from xai_helpers.data.table import Table
-from xai_helpers.engine.unit import Tables
+from xai_helpers.engine.unit import Tables, work
 from xai_helpers.seeds import derive
-from xai_helpers.studies.work.imitation import Parts, as_reasons, fitted_black_box, parts_of, variant
+from xai_helpers.studies.imitation import Parts, as_reasons, fitted_black_box, parts_of, variant
+from xai_helpers.data.encoding import Encoder
+from xai_helpers.methods.method import Count, CountOrNone
+from xai_helpers.models.catalogue import Model
+from xai_helpers.surrogates.glocalx import GLocalX
+from xai_helpers.surrogates.lore import Lore
+from xai_helpers.surrogates.ripper import Ripper
 from xai_helpers.surrogates.rules import Rule, RuleSet
 
 DESCRIBED_ROWS = 3
 
 
-def ripper(table: Table, seed: int, most_rows: int | None) -> Tables:
-    from xai_helpers.surrogates.ripper import Ripper
-
+@work(version=1)
+def ripper(table: Table, seed: int, most_rows: int | None, *, max_rules: CountOrNone = None) -> Tables:
     parts = parts_of(table, seed, most_rows)
-    rules = Ripper(random_state=derive(table.name, "ripper", seed)).fit(parts.learning.X, parts.learning.y).rules_
+    model = Ripper(max_rules=max_rules, keep_gaps=table.keep_gaps, random_state=derive(table.name, "ripper", seed))
+    rules = model.fit(parts.learning.X, parts.learning.y).rules_
     return _described(rules, parts) | {"variants": pd.DataFrame([rule_variant(rules, parts)])}
 
 
-def local_rules(table: Table, black_box: Any, seed: int, most_rows: int | None, start: int, stop: int) -> Tables:
+@work(version=1)
+def local_rules(
+    table: Table, black_box: Model, seed: int, most_rows: int | None, start: int, stop: int, **settings: int
+) -> Tables:
     """LORE's rule for some rows of the second part, with how well it holds on the rest of that part."""
-    from xai_helpers.surrogates.lore import Lore
-
     parts, model = parts_of(table, seed, most_rows), fitted_black_box(table, black_box, seed, most_rows)
-    lore = Lore(model, random_state=derive(table.name, "lore", seed)).fit(parts.learning.X)
+    lore = Lore(model, keep_gaps=table.keep_gaps, random_state=derive(table.name, "lore", seed), **settings)
+    lore.fit(parts.learning.X)
     encoded = np.asfortranarray(lore.encoder_.transform(parts.explanation.X))
     labels, lines = np.searchsorted(lore.classes_, model.predict(parts.explanation.X)), []
     for row, local in enumerate(lore.explain(parts.explanation.X.iloc[start:stop]), start):
@@ -49,18 +57,33 @@ def local_rules(table: Table, black_box: Any, seed: int, most_rows: int | None, 
     return {"rules": pd.DataFrame(lines)}
 
 
+@work(version=1)
 def glocalx(
-    table: Table, black_box: Any, seed: int, most_rows: int | None, local: list[Tables], alphas: list[int]
+    table: Table,
+    black_box: Model,
+    seed: int,
+    most_rows: int | None,
+    local: list[Tables],
+    alphas: list[int],
+    *,
+    batch_rows: Count = 128,
+    population: Count = 500,
+    generations: Count = 10,
 ) -> Tables:
-    """α is chosen by fidelity on the first part, which GLocalX has not seen; ties go to the smallest."""
-    from xai_helpers.surrogates.glocalx import GLocalX
+    """α is chosen by fidelity on the first part, which GLocalX has not seen; ties go to the smallest.
 
+    `population` and `generations` are those with which LORE made the `local` rules.
+    """
     parts, model = parts_of(table, seed, most_rows), fitted_black_box(table, black_box, seed, most_rows)
     lines = pd.concat([tables["rules"] for tables in local])
     rules = [
         Rule.of(flat.reshape(-1, 3), label) for flat, label in zip(lines["conditions"], lines["label"], strict=True)
     ]
-    merged = GLocalX(model, random_state=derive(table.name, "glocalx", seed)).fit(parts.explanation.X, rules=rules)
+    merged = GLocalX(
+        model, batch_rows=batch_rows, keep_gaps=table.keep_gaps, random_state=derive(table.name, "glocalx", seed)
+    )
+    lores = Encoder(keep_gaps=True).fit(parts.learning.X) if table.keep_gaps else None  # it knows the columns with gaps
+    merged.fit(parts.explanation.X, rules=rules, encoder=lores)
     trimmed, wanted = {alpha: merged.trimmed(alpha) for alpha in sorted(alphas)}, model.predict(parts.first.X)
     best = max(trimmed, key=lambda alpha: (trimmed[alpha].predict(parts.first.X) == wanted).sum())
     variants = [rule_variant(trimmed[alpha], parts, chosen=alpha == best, setting=alpha) for alpha in trimmed]

@@ -1,11 +1,11 @@
-"""The choices on which paper 1's code and its text differ, as named switches."""
+"""The choices in paper 1's code that we vary, as named switches."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 
 from xai_helpers.errors import UsageError, check_name
 
-# Each switch: (what the authors' code does, what their text means).
+# Each switch: (what the authors' code does, our alternative).
 SWITCHES = {
     "scaling": ("all_rows", "training_rows"),
     "linear_fit": ("unpenalised", "well_conditioned"),
@@ -36,6 +36,10 @@ class Protocol:
         """`published`, `revised`, or the switches that are turned, as in `published+one_hot`."""
         turned = [switch for switch, value in asdict(self).items() if value == SWITCHES[switch][1]]
         return "revised" if len(turned) == len(SWITCHES) else "+".join(["published", *turned])
+
+    @property
+    def identity(self) -> str:
+        return self.name
 
     def turn(self, *switches: str) -> "Protocol":
         """Return a copy with `switches` at their revised values."""

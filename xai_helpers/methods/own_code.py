@@ -1,0 +1,197 @@
+"""A user's function or object, captured by value: its digest is of the very code that workers will run."""
+
+import dis
+import hashlib
+import importlib
+import io
+import os
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+from pkgutil import resolve_name as resolve_address
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from xai_helpers.errors import UsageError
+from xai_helpers.paths import PACKAGE
+
+
+@dataclass(frozen=True)
+class OwnCode:
+    digest: str
+    pickled: bytes = field(repr=False)
+
+    @classmethod
+    def of(cls, own: Any, name: str) -> "OwnCode":
+        try:
+            with _working_directory_first():
+                described = _Description(own)
+            for module in described.modules.values():
+                cloudpickle.register_pickle_by_value(module)
+            try:
+                return cls(described.digest, cloudpickle.dumps((own, described.imported_late)))
+            finally:
+                for module in described.modules.values():
+                    cloudpickle.unregister_pickle_by_value(module)
+        except Exception as error:
+            raise UsageError(
+                f"{name} cannot be copied to the workers ({type(error).__name__}: {error}). "
+                "Let it open files and connections when it is called, or score it with xai_helpers.evaluate."
+            ) from error
+
+    @contextmanager
+    def unpacked(self) -> Iterator[Any]:
+        """Yield a fresh copy. Meanwhile, an import inside it gets the module as it was captured."""
+        own, modules = cloudpickle.loads(self.pickled)
+        before = {name: sys.modules[name] for name in modules if name in sys.modules}
+        sys.modules.update(modules)
+        try:
+            yield own
+        finally:
+            for name in modules:
+                del sys.modules[name]
+            sys.modules.update(before)
+
+
+def load(address: str) -> Any:
+    """Import `module:name` as it is on disk now, looking in the working directory first."""
+    with _working_directory_first():
+        if (home := sys.modules.get(address.partition(":")[0])) and _is_own(home):
+            stale = {home.__name__}
+            with suppress(Exception):  # what cannot be described is imported again alone
+                stale |= set(_Description(resolve_address(address)).modules)
+            for name in stale - {"__main__"}:
+                del sys.modules[name]
+        try:
+            return resolve_address(address)
+        except Exception as error:
+            raise UsageError(
+                f"Cannot load {address!r} ({type(error).__name__}: {error}). "
+                "Name it as module:name, with the module in the working directory or installed."
+            ) from error
+
+
+@contextmanager
+def _working_directory_first() -> Iterator[None]:
+    sys.path.insert(0, folder := str(Path.cwd()))
+    written, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # bytecode hides edits within a second
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path.remove(folder)
+        sys.dont_write_bytecode = written
+
+
+def _is_own(module: ModuleType | None) -> bool:
+    file = getattr(module, "__file__", None)
+    return module is None or module.__name__ == "__main__" or (file is not None and _is_own_file(file))
+
+
+@cache
+def _is_own_file(file: str) -> bool:
+    path = Path(file).resolve()
+    is_installed = bool({"site-packages", "dist-packages"} & set(path.parts))
+    homes = PACKAGE, Path(sysconfig.get_path("stdlib")).resolve()
+    return path.suffix == ".py" and not is_installed and not any(map(path.is_relative_to, homes))
+
+
+@cache
+def code_digest(code: CodeType) -> str:
+    """What a function does, wherever its lines stand."""
+
+    def constant(value: Any) -> str:
+        if isinstance(value, CodeType):
+            return code_digest(value)
+        return repr(sorted(map(repr, value)) if isinstance(value, frozenset) else value)
+
+    parts = code.co_code, code.co_exceptiontable, code.co_names, code.co_varnames, list(map(constant, code.co_consts))
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _imports(code: CodeType, package: str) -> Iterator[str]:
+    """Yield every name that an import in this code may bring in as a module."""
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for place, step in enumerate(steps):
+        if step.opname == "IMPORT_NAME":
+            level, members = steps[place - 2].argval, steps[place - 1].argval
+            name = resolve_name("." * level + step.argval, package)
+            parts = name.split(".")
+            yield from (".".join(parts[:end]) for end in range(1, len(parts) + 1))
+            yield from (f"{name}.{member}" for member in members or ())
+    if {"import_module", "__import__"} & set(code.co_names):
+        yield from (constant for constant in code.co_consts if isinstance(constant, str))
+
+
+class _Description(cloudpickle.Pickler):
+    """Walks all that an object holds, as pickling does, but writes the user's code by what it does."""
+
+    def __init__(self, own: Any) -> None:
+        super().__init__(buffer := io.BytesIO())
+        self.modules: dict[str, ModuleType] = {}
+        self.imported_late: dict[str, ModuleType] = {}
+        self.seen: dict[int, tuple[int, Any]] = {}
+        self.dump(own)
+        self.digest = hashlib.sha256(buffer.getvalue()).hexdigest()[:20]
+
+    def reducer_override(self, value: Any) -> Any:
+        if not isinstance(value, FunctionType | type | ModuleType) or value in (str, tuple):
+            return NotImplemented
+        if id(value) in self.seen:
+            return str, (self.seen[id(value)][0],)
+        self.seen[id(value)] = len(self.seen), value
+        home = value if isinstance(value, ModuleType) else sys.modules.get(value.__module__)
+        if isinstance(value, FunctionType) and (_is_own(home) or "<locals>" in value.__code__.co_qualname):
+            description = self._function(value)
+        elif _is_own(home):
+            members = vars(value).items()
+            kept = {name: one for name, one in members if isinstance(one, FunctionType) or not _is_bookkeeping(name)}
+            description = [kept, getattr(value, "__bases__", ())]
+        else:
+            description = _installed(value, home)
+        if home and _is_own(home) and home.__name__ != "__main__":
+            self.modules[home.__name__] = home
+        return tuple, (description,)
+
+    def _function(self, function: FunctionType) -> list[Any]:
+        codes, scope = list(_nested(function.__code__)), function.__globals__
+        used = {name: scope[name] for code in codes for name in code.co_names if name in scope}
+        late = [self._own_module(name) for code in codes for name in _imports(code, scope.get("__package__") or "")]
+        held = [cell.cell_contents for cell in function.__closure__ or ()]
+        defaults = function.__defaults__, function.__kwdefaults__
+        return [code_digest(function.__code__), defaults, held, used, late, vars(function)]
+
+    def _own_module(self, name: str) -> ModuleType | None:
+        try:
+            top = find_spec(name.partition(".")[0])
+            if top is None or (top.origin and not _is_own_file(top.origin)) or find_spec(name) is None:
+                return None
+        except (ImportError, ValueError):  # a member of a module, or no name of one
+            return None
+        self.imported_late[name] = self.modules[name] = importlib.import_module(name)
+        return self.imported_late[name]
+
+
+def _is_bookkeeping(name: str) -> bool:
+    return name.startswith(("__", "_abc_"))
+
+
+def _installed(value: Any, home: Any) -> list[Any]:
+    """An installed library's code is known by its name and the time of its file."""
+    file = getattr(home, "__file__", None) or ""
+    changed = os.path.getmtime(file) if os.path.exists(file) else 0  # noqa: PTH110, PTH204
+    return [home.__name__, getattr(value, "__qualname__", ""), changed]

@@ -1,0 +1,282 @@
+"""Explainers on black boxes, against the exact answers to four questions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xai_helpers.data.encoding import Encoder
+from xai_helpers.data.table import Source, Table
+from xai_helpers.engine.runner import Labelled, Runner
+from xai_helpers.engine.unit import Failure, Tables, Unit, work
+from xai_helpers.errors import NotApplicableError
+from xai_helpers.explainers.registry import EXPLAINER, Explainer
+from xai_helpers.explainers.request import Request
+from xai_helpers.methods.protocol import PROTOCOLS
+from xai_helpers.models.catalogue import BLACK_BOX, Model
+from xai_helpers.models.own_problem import choose_output
+from xai_helpers.models.problem import Attribution, Inside, Problem
+from xai_helpers.scoring import reasons
+from xai_helpers.scoring.metrics import SCORES, as_metrics, kendall_tau, own_scores, score, settled
+from xai_helpers.seeds import derive
+from xai_helpers.studies.fidelity import COSTS, stacked
+from xai_helpers.studies.glass_boxes import in_turns
+from xai_helpers.studies.imitation import fitted_black_box, parts_of
+from xai_helpers.studies.profiles import non_linearity
+from xai_helpers.truths import answers
+from xai_helpers.truths.any_model import ignored_features
+
+# Each is also the column of its score: the share of rows with the true top k; the same for the replacement effect;
+# the share of donors with which the top k keep the decision; and the share of weight on features in use.
+QUESTIONS = ("drove", "would_change", "is_enough", "not_ignored")
+EXACT = {"exact_shapley": "drove", "exact_replacement": "would_change"}  # each is the truth of that question
+MOST_ENUMERATED, MOST_SUBSETS, MOST_VALUES = 40_000, 1000, 1000
+
+
+class _WithoutLastColumns:
+    """An estimator of the first columns, as a model of all."""
+
+    def __init__(self, estimator: Any, width: int, owner: np.ndarray) -> None:
+        self.estimator, self.width = estimator, width
+        self.inside = Inside(estimator, self.seen, owner[:width], tuple(set(owner[width:])), tuple(map(str, range(width))))
+        if hasattr(estimator, "classes_"):
+            self.classes_ = estimator.classes_
+
+    def seen(self, X: np.ndarray) -> np.ndarray:
+        return X[:, : self.width]
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.estimator.predict(self.seen(X))
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return self.estimator.predict_proba(self.seen(X))
+
+
+@lru_cache(maxsize=2)
+def posed_black_box(
+    table: Table, black_box: Model, seed: int, most_rows: int | None
+) -> tuple[Problem, np.ndarray, np.ndarray]:
+    """Return study two's black box as a problem, the encoded validation rows in turns by class, and their places."""
+    parts, model = parts_of(table, seed, most_rows), fitted_black_box(table, black_box, seed, most_rows)
+    if hasattr(model, "posed"):  # a user's own, in its own columns
+        problem, rows = model.posed(parts)
+    else:
+        encoder, estimator = Encoder(scale=True, keep_gaps=table.keep_gaps).fit(parts.first.X), model[-1]
+        if table.unseen:
+            estimator = _WithoutLastColumns(estimator, len(model[0].space_.columns), encoder.space_.owner)
+        problem = Problem(estimator, encoder.transform(parts.first.X), encoder.space_, parts.first.y, is_scaled=True)
+        rows = encoder.transform(parts.validation.X)
+        choose_output(problem, None)
+    order = in_turns(problem.decisions(rows)) if problem.is_classifier else np.arange(len(rows))
+    return problem, rows[order], order
+
+
+@work(version=1)
+def exact_answers(table: Table, black_box: Model, seed: int, most_rows: int | None, n_rows: int, top_k: int) -> Tables:
+    problem, rows, places = posed_black_box(table, black_box, seed, most_rows)
+    X, target = rows[:n_rows], parts_of(table, seed, most_rows).validation.y[places]
+    shapley = answers.shapley(problem, X, most_enumerated=MOST_ENUMERATED)
+    replacement = answers.replacement(problem, X, most_values=MOST_VALUES)
+    toward, sufficiency = reasons.direction(problem, X), reasons.Sufficiency(problem, X, top_k)
+    best, best_is_exact = sufficiency.best(MOST_SUBSETS)
+    lines = {"row": np.arange(len(X)), "place": places[:n_rows], "toward": toward, "best": best}
+    lines |= {"best_is_exact": best_is_exact, "uncertain": shapley.diagnostics.get("uncertain", False)}
+    lines |= {"output": problem.of_explained(problem.outputs(X)[:, None], X)[:, 0], "decision": 1.0 * problem.decisions(X)}
+    lines["errors"] = list(np.zeros(shapley.weights.shape) if shapley.errors is None else shapley.errors)
+    for name, answer in zip(EXACT, (shapley, replacement), strict=True):
+        lines[name] = list(answer.weights)
+        lines[f"{name}_kept"] = sufficiency.of(reasons.support(answer.weights, toward, signed=True))
+    features = {"feature": problem.space.names, "categorical": problem.space.categorical}
+    summary = shapley.about | {
+        "replacement_is_exact": replacement.about["exact"],
+        "skill": _skill(problem, rows, target),
+        "non_linearity": non_linearity(problem, derive("responses", table.name, seed)),
+        "correlation": _correlation(problem, len(problem.space) - len(table.unseen)),
+        "categorical_share": problem.space.categorical[: len(problem.space) - len(table.unseen)].mean(),
+        "n_features": len(problem.space) - len(table.unseen),
+    }
+    return {
+        "rows": pd.DataFrame(lines),
+        "features": pd.DataFrame(features | {"ignored": ignored_features(problem)}),
+        "summary": pd.DataFrame([summary]),
+    }
+
+
+def _skill(problem: Problem, rows: np.ndarray, target: np.ndarray) -> float:
+    """Accuracy, or R²."""
+    decisions = problem.decisions(rows)
+    if problem.is_classifier:
+        return float((decisions == target).mean())
+    return float(1 - ((decisions - target) ** 2).mean() / (target.var() or np.nan))
+
+
+def _correlation(problem: Problem, n_features: int) -> float:
+    """The mean over features of the largest |correlation| of one of their columns with another feature's."""
+    owner, centred = problem.space.owner, problem.X_train - problem.X_train.mean(axis=0)
+    unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
+    others = np.abs(unit.T @ unit) * ((owner[:, None] != owner) & (owner < n_features))
+    return float(pd.Series(others.max(axis=1)).groupby(owner).max().iloc[:n_features].mean())
+
+
+@work(version=1)
+def explanations(
+    table: Table,
+    black_box: Model,
+    seed: int,
+    most_rows: int | None,
+    n_rows: int,
+    top_k: int,
+    explainer: Explainer,
+    repeat: int,
+) -> Tables:
+    """One run of an explainer, as people run it. Where it does not apply, `summary` says why and `rows` is empty."""
+    problem, rows, _ = posed_black_box(table, black_box, seed, most_rows)
+    X, own_seed = rows[:n_rows], derive(table.name, black_box.base, explainer.base, seed, repeat)
+    try:
+        found = explainer.measured(Request(problem, X, PROTOCOLS["revised"], n_repeats=1, seed=own_seed))
+    except NotApplicableError as error:
+        return {"summary": pd.DataFrame({"outcome": [f"not applicable: {error}"]}), "rows": pd.DataFrame({"row": []})}
+    support = reasons.support(found.weights, reasons.direction(problem, X), signed=explainer.signed)
+    lines = {"row": np.arange(len(X)), "weights": list(found.weights)}
+    lines |= {"kept": reasons.Sufficiency(problem, X, top_k).of(support)}
+    lines |= {name: found.diagnostics[name] for name in COSTS}
+    return {"summary": pd.DataFrame({"outcome": ["ok"]}), "rows": pd.DataFrame(lines)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlackBoxGrid:
+    """Every explainer on every black box. Asking for a table runs whatever is not stored yet."""
+
+    runner: Runner
+    sources: Sequence[Source]
+    black_boxes: Sequence[Model]
+    explainers: Sequence[Explainer]
+    seed: int
+    n_rows: int
+    top_k: int
+    most_rows: int | None
+    n_repeats: int = 1  # the first run is scored, and the others only show its stability
+    metrics: Mapping[str, Any] = field(default_factory=dict)
+
+    def but(self, **changes: Any) -> "BlackBoxGrid":
+        """Return a copy. Black boxes, explainers and metrics are given as the parameters are."""
+        readers: dict[str, Any] = {"black_boxes": BLACK_BOX.captured, "explainers": EXPLAINER.captured}
+        readers["metrics"] = as_metrics
+        return replace(self, **changes | {name: readers[name](changes[name]) for name in changes.keys() & readers})
+
+    @property
+    def answers(self) -> list[Labelled]:
+        units = []
+        for source, model in product(self.sources, self.black_boxes):
+            if source.task in model.tasks:
+                arguments = {"table": source, "black_box": model, "seed": self.seed, "most_rows": self.most_rows}
+                unit = Unit(exact_answers, arguments | {"n_rows": self.n_rows, "top_k": self.top_k}, rows="n_rows")
+                units.append(({"dataset": source.name, "task": source.task, "model": model.name}, unit))
+        return units
+
+    def runs(self, answers: Unit, explainer: Explainer) -> list[Unit]:
+        rows = "n_rows" if explainer.own is None else None
+        repeats = range(0 if explainer.base == "perfect" else self.n_repeats)
+        return [Unit(explanations, {**answers.arguments, "explainer": explainer, "repeat": n}, rows) for n in repeats]
+
+    def table(self, name: str = "summary") -> pd.DataFrame:
+        """Each black box's `summary`, its `features`, or the exact answers for its `rows`."""
+        return self.runner.table(self.answers, name, "Finding the exact answers")
+
+    def scores(self, *, with_exact: bool = False) -> pd.DataFrame:
+        """One line per row, black box and explainer. A cell without a result has one line, whose `status` says why.
+
+        `with_exact` adds the two exact answers as explainers, to show how far the questions themselves are apart.
+        """
+        cells = [(labels, unit, {e: self.runs(unit, e) for e in self.explainers}) for labels, unit in self.answers]
+        units = [one for _, unit, runs in cells for some in [[unit], *runs.values()] for one in some]
+        self.runner.run(units, "Explaining black boxes")
+        blocks = []
+        for labels, unit, runs in cells:
+            results = {explainer: [self.runner[one] for one in own] for explainer, own in runs.items()}
+            blocks += [labels | block for block in self._scored(self.runner[unit], results, with_exact)]
+        first = ["dataset", "task", "model", "explainer", "status", "row", *QUESTIONS, "same_first", "shared_reasons"]
+        first += [*SCORES, "stability", "uncertain", "best_is_exact", *self.metrics]
+        return stacked(blocks, first=first, last=COSTS)
+
+    def _scored(self, true: Any, results: dict[Explainer, list[Any]], with_exact: bool) -> list[dict[str, Any]]:
+        outcomes = {explainer: _outcome([true, *runs]) for explainer, runs in results.items()}
+        blocks = {e.name: {"explainer": e.name, "status": why, "row": [np.nan]} for e, why in outcomes.items()}
+        if isinstance(true, Failure):
+            return list(blocks.values())
+        rows, exact = true["rows"], {name: _matrix(true["rows"][name]) for name in EXACT}
+        for explainer in (one for one in results if outcomes[one] == "ok" and results[one]):
+            runs = np.array([_matrix(run["rows"]["weights"]) for run in results[explainer]])
+            first = results[explainer][0]["rows"]
+            blocks[explainer.name] |= self._of(true, runs, explainer.signed) | {"is_enough": first["kept"].to_numpy()}
+            blocks[explainer.name] |= {name: first[name].to_numpy() for name in COSTS}
+        kept = {name: rows[f"{name}_kept"].to_numpy() for name in EXACT}
+        for name in EXACT if with_exact else ():
+            blocks[name] = {"explainer": name, "status": "ok", "is_enough": kept[name]}
+            blocks[name] |= self._of(true, exact[name][None], signed=True)
+        reached = [block["is_enough"] for block in blocks.values() if "is_enough" in block]
+        for explainer in (one for one in results if one.base == "perfect"):  # it has each question's own answer
+            ceiling = {"would_change": 1.0, "is_enough": np.max([rows["best"], *kept.values(), *reached], axis=0)}
+            blocks[explainer.name] |= self._of(true, exact["exact_shapley"][None], signed=True) | ceiling
+        return list(blocks.values())
+
+    def _of(self, true: Tables, runs: np.ndarray, signed: bool) -> dict[str, Any]:
+        rows, toward = true["rows"], true["rows"]["toward"].to_numpy()
+        shapley, replacement = (_matrix(rows[name]) for name in EXACT)
+        support = reasons.support(runs, toward, signed=signed)
+        drove, would_change = (
+            reasons.reason_scores(reasons.support(answer, toward, signed=True), support[0], self.top_k)
+            for answer in (shapley, replacement)
+        )
+        against_shapley = score(Attribution(shapley[None]), Attribution(runs[:1]))
+        judged = {"drove": drove.pop("same_reasons")} | drove | {name: against_shapley[name] for name in SCORES}
+        judged |= own_scores(self.metrics, shapley, runs[0])
+        found = {name: np.where(rows["uncertain"], np.nan, values) for name, values in judged.items()}
+        found |= {name: rows[name].to_numpy(dtype=float) for name in ("row", "uncertain", "best_is_exact")}
+        return found | {
+            "would_change": would_change["same_reasons"],
+            "replacement_tau": kendall_tau(np.abs(settled(replacement)), np.abs(settled(runs[0]))),
+            "not_ignored": 1 - reasons.ignored_weight(runs[0], true["features"]["ignored"].to_numpy()),
+            "stability": reasons.reason_stability(support, self.top_k) if self.n_repeats > 1 else np.nan,
+        }
+
+    def weights(self) -> pd.DataFrame:
+        """The exact answers and each explainer's first run, as `dataset, model, source, row, feature, weight`."""
+        self.scores()
+        blocks = []
+        for labels, unit in self.answers:
+            if isinstance(true := self.runner[unit], Failure):
+                continue
+            tables = {name: true["rows"][name] for name in EXACT}
+            for explainer in self.explainers:
+                first = [self.runner[run] for run in self.runs(unit, explainer)[:1]]
+                if first and isinstance(first[0], dict) and _outcome(first) == "ok":
+                    tables[explainer.name] = first[0]["rows"]["weights"]
+            features = true["features"]["feature"].to_numpy(dtype=object)
+            places = {"row": np.repeat(true["rows"]["row"].to_numpy(), len(features))}
+            places["feature"] = np.tile(features, len(true["rows"]))
+            blocks += [labels | {"source": name} | places | {"weight": _matrix(t).ravel()} for name, t in tables.items()]
+        return stacked(blocks, first=["dataset", "task", "model", "source", "row", "feature", "weight"])
+
+
+def _matrix(column: pd.Series) -> np.ndarray:
+    return np.stack(column.to_numpy())
+
+
+def _outcome(results: list[Any]) -> str:
+    for result in results:
+        if isinstance(result, Failure):
+            return f"failed: {result.reason}"
+        if "outcome" in result["summary"] and result["summary"]["outcome"].iloc[0] != "ok":
+            return str(result["summary"]["outcome"].iloc[0])
+    return "ok"
+
+
+def model_means(scores: pd.DataFrame) -> pd.DataFrame:
+    """Average a black-box grid's scores over rows."""
+    cells = scores.groupby(["dataset", "task", "model", "explainer", "status"], sort=False)
+    return cells.mean().drop(columns="row").assign(rows=cells["row"].count()).reset_index()

@@ -1,0 +1,152 @@
+"""One learner on the same rows, with true labels, a black box's labels, or those and synthetic queries."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.tree import DecisionTreeClassifier
+
+from xai_helpers.data.encoding import Encoder
+from xai_helpers.data.table import Source, Table
+from xai_helpers.engine.unit import Tables, Unit, work
+from xai_helpers.models.problem import Problem
+from xai_helpers.engine.runner import Labelled, Runner
+from xai_helpers.methods.method import Count, CountOrNone, Flag, Kind, Method, by_name
+from xai_helpers.models.catalogue import Model
+from xai_helpers.scoring.metrics import f1_above_chance, kendall_tau, matched_overlap, set_scores, top_set
+from xai_helpers.studies import imitation
+from xai_helpers.studies.surrogates import scored
+from xai_helpers.surrogates.ga2m import GA2M
+from xai_helpers.surrogates.ripper import Ripper
+from xai_helpers.seeds import derive, stream
+from xai_helpers.studies.feature_models import ga2m_variant
+from xai_helpers.studies.imitation import Parts, as_reasons, fitted_black_box, parts_of, variant
+from xai_helpers.studies.rule_models import rule_variant
+from xai_helpers.truths.tree_paths import path_steps
+
+QUERIES_PER_ROW = 2
+SWAP = 0.25
+TREE_LEAVES = (2, 4, 8, 16, 32, 64, 128)
+LABELS = {"true": "True labels", "black_box": "Black-box labels", "queries": "Labels and queries"}
+
+Learned = tuple[list[dict[str, Any]], np.ndarray]  # variants and reasons
+
+
+@work(version=1)
+def student(*, table: Table, black_box: Model | None, seed: int, most_rows: int, learner: Method, labels: str) -> Tables:
+    """With true labels there is no black box, so one student serves every teacher."""
+    parts = parts_of(table, seed, most_rows)
+    X, y = parts.learning.X, parts.learning.y
+    if black_box is not None:
+        if labels == "queries":
+            X = pd.concat([X, synthetic_queries(X, stream("queries", table.name, seed))], ignore_index=True)
+        y = fitted_black_box(table, black_box, seed, most_rows).predict(X)
+    variants, reasons = learner(X, y, parts, derive(table.name, learner.base, seed) % 2**31)
+    return {"variants": pd.DataFrame(variants), "reasons": as_reasons(reasons)}
+
+
+def synthetic_queries(X: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Copy each row twice, and give each cell, with probability ¼, its value in a random row."""
+    own = np.tile(np.arange(len(X)), QUERIES_PER_ROW)
+    donors = {name: np.where(rng.random(len(own)) < SWAP, rng.integers(len(X), size=len(own)), own) for name in X}
+    return pd.DataFrame({name: X[name].array[rows] for name, rows in donors.items()})
+
+
+def learn_ripper(X: pd.DataFrame, y: np.ndarray, parts: Parts, seed: int, *, max_rules: CountOrNone = None) -> Learned:
+    rules = Ripper(max_rules=max_rules, keep_gaps=parts.learning.keep_gaps, random_state=seed).fit(X, y).rules_
+    return [rule_variant(rules, parts)], 1.0 * rules.feature_use(parts.reasoned)
+
+
+def learn_ga2m(
+    X: pd.DataFrame, y: np.ndarray, parts: Parts, seed: int, *, max_bins: CountOrNone = None, pairs: Flag = True
+) -> Learned:
+    settings: dict[str, Any] = {"max_bins": max_bins, "pairs": pairs, "keep_gaps": parts.learning.keep_gaps}
+    model = GA2M(task="classification", light=True, random_state=seed, **settings).fit(X, y)
+    return [ga2m_variant(model, parts)], model.contributions(parts.reasoned)[:, :, 0]
+
+
+def learn_tree(X: pd.DataFrame, y: np.ndarray, parts: Parts, seed: int, *, n_leaves: Count = 16) -> Learned:
+    encoder = Encoder(keep_gaps=parts.learning.keep_gaps).fit(X)
+    train, test = encoder.transform(X), encoder.transform(parts.validation.X)
+    sizes = sorted({*TREE_LEAVES, n_leaves})
+    trees = {n: DecisionTreeClassifier(max_leaf_nodes=n, random_state=seed).fit(train, y) for n in sizes}
+    variants = [variant(t.predict(test), n == n_leaves, setting=n, size=t.get_n_leaves() - 1) for n, t in trees.items()]
+    return variants, path_steps(Problem(trees[n_leaves], train, encoder.space_), encoder.transform(parts.reasoned))
+
+
+LEARNERS: dict[str, Method] = by_name(
+    Method("ripper", "RIPPER", learn_ripper),
+    Method("ga2m", "GA²M", learn_ga2m),
+    Method("small_tree", "Small tree", learn_tree),
+)
+LEARNER = Kind("learner", LEARNERS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DistillationGrid:
+    """Learners taught by true labels or by black boxes, on the same rows."""
+
+    runner: Runner
+    sources: Sequence[Source]
+    black_boxes: Sequence[Model]
+    learners: Sequence[Method]
+    labels: Sequence[str]
+    seeds: Sequence[int]
+    most_rows: int
+
+    def _teachers(self, **more: int) -> list[Labelled]:
+        teachers = []
+        for source, seed, model in product(self.sources, self.seeds, self.black_boxes):
+            arguments = {"table": source, "black_box": model, "seed": seed, "most_rows": self.most_rows}
+            labels = {"dataset": source.name, "seed": seed, "black_box": model.name}
+            teachers.append((labels, Unit(imitation.black_box, arguments | more)))
+        return teachers
+
+    def _students(self, teacher: Labelled) -> list[Labelled]:
+        (names, unit), students = teacher, []
+        for learner, labels in product(self.learners, self.labels):
+            arguments = {**unit.arguments, "learner": learner, "labels": labels}
+            if labels == "true":
+                arguments["black_box"] = None
+            students.append((names | {"learner": learner.name, "labels": labels}, Unit(student, arguments)))
+        return students
+
+    def scores(self) -> pd.DataFrame:
+        """One line per data set, split, black box, learner, kind of labels and size."""
+        students = [one for teacher in self._teachers() for one in self._students(teacher)]
+        teachers = self.runner.table(self._teachers(), "summary", "Fitting black boxes")
+        return scored(self.runner.table(students, "variants", "Teaching"), teachers, ["dataset", "seed", "black_box"])
+
+    def twin_scores(self) -> pd.DataFrame:
+        """The same scores for each black box's twin, trained on the same rows with another seed."""
+        twins = self.runner.table(self._teachers(draw=1), "summary", "Fitting twins")
+        teachers = self.runner.table(self._teachers(), "summary")
+        return scored(twins.drop(columns="target", errors="ignore"), teachers, ["dataset", "seed", "black_box"])
+
+    yardstick = twin_scores  # its name in the first release
+
+    def reasons(self) -> pd.DataFrame:
+        """`scores`, with study one's metrics for each student's reasons against a hidden glass box's."""
+        scores, lines = self.scores().query("chosen"), []
+        for teacher in self._teachers():
+            for names, unit in self._students(teacher):
+                results = self.runner[teacher[1]], self.runner[unit]
+                sides = [np.stack(r["reasons"]["weights"].to_numpy()) for r in results if isinstance(r, dict)]
+                lines.append(names | (reason_scores(*sides) if len(sides) == 2 else {}))
+        keys = ["dataset", "seed", "black_box", "learner", "labels"]
+        found = pd.DataFrame(lines, columns=[*keys, "f1", "f1_above_chance", "matched", "tau"])
+        return scores.merge(found.astype(dict.fromkeys(found.columns.drop(keys), float)), on=keys)
+
+
+def reason_scores(true: np.ndarray, found: np.ndarray) -> dict[str, float]:
+    """Study one's scores for two tables of unsigned weights. A surrogate that uses no feature names none."""
+    wanted, named = top_set(true), top_set(found) & (found > 0)
+    return {
+        "f1": set_scores(wanted, named)["f1"].mean(),
+        "f1_above_chance": f1_above_chance(wanted, named).mean(),
+        "matched": matched_overlap(wanted, found).mean(),
+        "tau": kendall_tau(true, found).mean(),
+    }

@@ -1,0 +1,147 @@
+"""Study one: tune a glass box, read its truth, and explain its rows."""
+
+import json
+import warnings
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+
+from xai_helpers.data.encoding import Encoder
+from xai_helpers.data.splits import balanced_split
+from xai_helpers.data.table import Table
+from xai_helpers.engine.unit import Tables, work
+from xai_helpers.explainers.registry import Explainer
+from xai_helpers.methods.method import Method
+from xai_helpers.models.catalogue import GlassBox
+from xai_helpers.explainers.request import Request
+from xai_helpers.models.glass_boxes import tune
+from xai_helpers.models.problem import Attribution, Problem
+from xai_helpers.methods.protocol import Protocol
+from xai_helpers.scoring.metrics import stability
+from xai_helpers.seeds import derive, stream
+
+
+@dataclass(eq=False, kw_only=True)
+class Case(Problem):
+    """A problem that comes from a table, with its test rows."""
+
+    table: Table
+    encoder: Encoder
+    X_test: np.ndarray
+    y_test: np.ndarray
+    seed: int
+
+    def under(self, protocol: Protocol) -> "Case":
+        """Return it with the protocol's features."""
+        whole = self.encoder.space_
+        return replace(self, space=whole if protocol.one_hot == "grouped" else whole.separated())
+
+    def chosen(self, n_rows: int) -> np.ndarray:
+        """Return the test rows to explain. Fewer rows are the first of more."""
+        order = stream("rows", self.table.name, self.seed).permutation(len(self.X_test))
+        if self.table.classes:
+            order = order[in_turns(self.model.predict(self.X_test[order]))]
+        return order[:n_rows]
+
+    def request(self, protocol: Protocol, *, n_rows: int, n_repeats: int, names: tuple[str, ...]) -> Request:
+        seed = derive(self.table.name, *names, self.seed)
+        return Request(self, self.X_test[self.chosen(n_rows)], protocol, n_repeats=n_repeats, seed=seed)
+
+
+def in_turns(classes: np.ndarray) -> np.ndarray:
+    """Return an order of the rows in which their classes take turns."""
+    return np.argsort(pd.Series(classes).groupby(classes).cumcount().to_numpy(), kind="stable")
+
+
+def protocol_labels(protocol: Protocol, *later: str) -> dict[str, str]:
+    """`protocol` names only what decides the fit, so that all stored results of one model join on it."""
+    return {"protocol": protocol.only("scaling", "linear_fit").name} | {name: getattr(protocol, name) for name in later}
+
+
+def unfitted_case(table: Table, estimator: Any, protocol: Protocol, seed: int, most_rows: int | None = None) -> Case:
+    train, test = balanced_split(table, seed)
+    seen = np.concatenate([train, test]) if protocol.scaling == "all_rows" else train
+    encoder, train = Encoder(scale=True, keep_gaps=table.keep_gaps).fit(table.X.iloc[seen]), train[:most_rows]
+    X_train, X_test = (np.ascontiguousarray(encoder.transform(table.X.iloc[rows])) for rows in (train, test))
+    rows: dict[str, Any] = {"X_train": X_train, "y_train": table.y[train], "X_test": X_test, "y_test": table.y[test]}
+    return Case(model=estimator, space=encoder.space_, is_scaled=True, table=table, encoder=encoder, seed=seed, **rows)
+
+
+def fitted_case(table: Table, model: GlassBox, protocol: Protocol, seed: int, tuned: Tables) -> Case:
+    settings = tuned["summary"]["settings"].iloc[0]
+    return _fit(table, model, protocol.only("scaling", *model.switches), seed, settings).under(protocol)
+
+
+@lru_cache(maxsize=2)
+def _fit(table: Table, model: GlassBox, protocol: Protocol, seed: int, settings: str) -> Case:
+    estimator, _ = model.candidates(table.task, protocol, derive(table.name, model.base, seed))
+    case = unfitted_case(table, estimator.set_params(**json.loads(settings)), protocol, seed)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # without a penalty, separable classes have no optimum
+        case.model.fit(case.X_train, case.y_train)
+    return case
+
+
+@work(version=1)
+def glass_box(table: Table, model: GlassBox, protocol: Protocol, seed: int) -> Tables:
+    own_seed = derive(table.name, model.base, seed)
+    estimator, candidates = model.candidates(table.task, protocol, own_seed)
+    case = unfitted_case(table, estimator, protocol, seed)
+    assert case.y_train is not None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        settings = json.dumps(tune(estimator, candidates, case.X_train, case.y_train, own_seed))
+    fitted = _fit(table, model, protocol, seed, settings).model
+    summary = {
+        "settings": settings,
+        "test_score": fitted.score(case.X_test, case.y_test),
+        "leaves": float(fitted.get_n_leaves()) if hasattr(fitted, "tree_") else np.nan,
+        "largest_coefficient": np.abs(getattr(fitted, "coef_", np.nan)).max(),
+    }
+    return {"summary": pd.DataFrame([summary])}
+
+
+@work(version=1)
+def truths(
+    *, table: Table, model: GlassBox, protocol: Protocol, seed: int, tuned: Tables, n_rows: int, truth: Method
+) -> Tables:
+    case = fitted_case(table, model, protocol, seed, tuned)
+    chosen = case.chosen(n_rows)
+    X = case.X_test[chosen]
+    rows = as_rows(truth(case, X)).assign(
+        target=case.y_test[chosen].astype(float),
+        prediction=case.decisions(X).astype(float),
+        confidence=case.outputs(X).max(axis=1) if case.is_classifier else np.nan,
+    )
+    return {"rows": rows, "features": pd.DataFrame({"feature": case.space.names, "categorical": case.space.categorical})}
+
+
+@work(version=2)
+def attributions(
+    *,
+    table: Table,
+    model: GlassBox,
+    protocol: Protocol,
+    seed: int,
+    tuned: Tables,
+    n_rows: int,
+    explainer: Explainer,
+    n_repeats: int,
+) -> Tables:
+    case = fitted_case(table, model, protocol, seed, tuned)
+    request = case.request(protocol, n_rows=n_rows, n_repeats=n_repeats, names=(model.base, explainer.base))
+    found = explainer.measured(request)
+    diagnostics = {"stability": stability(found)} | found.diagnostics
+    listed = pd.DataFrame({"name": list(diagnostics), "values": [v.astype(float) for v in diagnostics.values()]})
+    return {"rows": as_rows(found), "diagnostics": listed}
+
+
+def as_rows(found: Attribution) -> pd.DataFrame:
+    """One line per row. `selected` is empty for a method that names no set itself."""
+    weights = found.weights
+    selected = np.zeros((len(weights), 0), dtype=bool) if found.selected is None else found.selected
+    return pd.DataFrame({"row": np.arange(len(weights)), "weights": list(weights), "selected": list(selected)})

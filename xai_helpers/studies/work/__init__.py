@@ -1,1 +1,0 @@
-"""What a worker computes. Each function is one kind of unit, and returns its tables."""
