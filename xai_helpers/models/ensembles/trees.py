@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from xai_helpers.errors import UsageError
 from xai_helpers.jit import kernel
 
 Scale = Literal["probability", "raw", "prediction"]
+
+# For a function that only kernels call. It allocates nothing, so it need not count references to its arrays.
+step = register_jitable(_nrt=False)
 
 
 class Tree(NamedTuple):
@@ -66,12 +70,12 @@ def join(trees: Sequence[Tree]) -> Nodes:
     )
 
 
-@kernel
+@step
 def number_goes_left(number: float, threshold: float, gap_goes_left: bool) -> bool:
     return (number <= threshold) | (gap_goes_left & (number != number))
 
 
-@kernel
+@step
 def category_goes_left(code: float, code_goes_left: np.ndarray, gap_goes_left: bool) -> bool:
     if 0 <= code < len(code_goes_left):
         return code_goes_left[int(code)]
