@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -39,6 +40,9 @@ def by_shap(model: Any, rows: pd.DataFrame, background: pd.DataFrame) -> tuple[n
     import shap
 
     explainer = shap.TreeExplainer(model, background, feature_perturbation="interventional")
+    # shap rounds a forest's thresholds to the nearest float32, which sends some rows the wrong way. Round them down.
+    exact, rounded = explainer.model.thresholds, explainer.model.thresholds.astype(np.float32)
+    exact[:] = np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded)
     values, seconds = timed(lambda: explainer.shap_values(rows, check_additivity=False))  # without reading the model
     return values.reshape(*rows.shape, -1)[:, :, -1], seconds
 
@@ -67,10 +71,19 @@ def within_limits(work: Callable[..., Any], *arguments: object) -> Any:
             return f"over {MOST_SECONDS} s"
 
 
+def tenfold(table: pd.DataFrame) -> pd.DataFrame:
+    """Return ten times the rows. Each cell comes from a random row, so that they are not just copies."""
+    rng = np.random.default_rng(0)
+    return pd.DataFrame({name: rng.choice(column, 10 * len(table)) for name, column in table.items()})
+
+
 def compare(model: Any, rows: pd.DataFrame, background: pd.DataFrame) -> dict[str, object]:
     sample = rows[:SHAP_ROWS], background[:SHAP_BACKGROUND]
     on_sample = ours(model, *sample)  # this also compiles the kernel
-    values, seconds = timed(lambda: ours(model, rows, background))
+    tasks = (rows, background), (tenfold(rows), background), (rows, tenfold(background))
+    runs = [[timed(partial(ours, model, *task)) for task in tasks] for _ in range(3)]
+    values = runs[0][0][0]
+    seconds, with_more_rows, with_more_background = np.median([[time for _, time in run] for run in runs], axis=0)
     line: dict[str, object] = {"rows": len(rows), "background": len(background), "seconds": seconds}
 
     answer = within_limits(by_woodelf, model, rows, background)
@@ -84,15 +97,7 @@ def compare(model: Any, rows: pd.DataFrame, background: pd.DataFrame) -> dict[st
     shap_seconds *= len(rows) * len(background) / (SHAP_ROWS * SHAP_BACKGROUND)
     line |= {"shap_scaled_up": shap_seconds, "shap_ratio": shap_seconds / seconds}
     line |= {"shap_difference": np.abs(shap_values - on_sample).max()}
-
-    # Larger tables take each cell from a random row, so that they are not just copies.
-    rng = np.random.default_rng(0)
-    more_rows, more_background = (
-        pd.DataFrame({name: rng.choice(column, 10 * len(table)) for name, column in table.items()})
-        for table in (rows, background)
-    )
-    line["growth_10x_rows"] = timed(lambda: ours(model, more_rows, background))[1] / seconds
-    line["growth_10x_background"] = timed(lambda: ours(model, rows, more_background))[1] / seconds
+    line |= {"growth_10x_rows": with_more_rows / seconds, "growth_10x_background": with_more_background / seconds}
     return line
 
 

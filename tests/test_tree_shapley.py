@@ -307,6 +307,12 @@ def test_the_check_catches_a_misread_tree(family, field):
         check_ensemble(replace(ensemble, nodes=ensemble.nodes._replace(**{field: wrong})), model, X)
 
 
+def test_the_check_allows_for_rounding_that_piles_up():
+    X, y = data("numbers")
+    model = xgb.XGBRegressor(n_estimators=400, max_depth=1, learning_rate=0.02, n_jobs=1).fit(X, y + 2**20)
+    check_ensemble(read_ensemble(model), model, X)
+
+
 def test_fully_grown_trees_on_ten_players():
     rng = np.random.default_rng(1)
     X = rng.normal(size=(1500, 10))
@@ -342,7 +348,8 @@ def test_a_longer_path_is_refused_unless_its_columns_are_grouped():
 
 def test_batches_change_nothing(monkeypatch):
     monkeypatch.setattr(module, "MOST_ROWS", 4)
-    monkeypatch.setattr(module, "MOST_BACKGROUND", 7)
+    monkeypatch.setattr(module, "BACKGROUND_BATCH", 7)
+    monkeypatch.setattr(module, "BACKGROUND_PER_ROW", 1)
     X, y = data("gaps", 3)
     assert_exact(forests.RandomForestClassifier(**SMALL).fit(X, y), X)
 

@@ -22,7 +22,8 @@ from xai_helpers.models.ensembles.trees import Ensemble, Nodes, category_goes_le
 MOST_PLAYERS = 64  # on one path: the bits of a mask
 TABLE_BITS = 20  # equal masks are merged through a table, on paths of up to this many players
 MOST_ROWS = 16_384  # in one walk, which bounds the memory
-MOST_BACKGROUND = 262_144
+BACKGROUND_BATCH = 32_768  # in one walk, so that its masks stay in the processor's cache
+BACKGROUND_PER_ROW = 16  # or this many for each row, so that repeating the rows' walk stays cheap
 ZERO, ONE = np.uint64(0), np.uint64(1)  # numba would turn a sum of signed and unsigned into a float
 
 
@@ -202,7 +203,7 @@ def _walk(
         for place in range(len(background.masks)):
             background.misses[0, place] = ZERO
         room.node[0], room.n_players[0] = nodes.tree_bounds[tree], 0
-        slot = np.int64(0)
+        slot = int(np.int64(0))  # a literal 0 would have each step compiled twice
         while slot >= 0:
             node, n_players = room.node[slot], room.n_players[slot]
             if nodes.column[node] < 0:
@@ -256,10 +257,11 @@ def tree_shapley(
     for first_row in range(0, len(rows), MOST_ROWS):
         batch = rows[first_row : first_row + MOST_ROWS]
         points = _points(batch, n_slots)
-        room = _room(n_rows=len(batch), n_background=min(len(background), MOST_BACKGROUND), n_slots=n_slots)
+        n_background = min(len(background), max(BACKGROUND_BATCH, BACKGROUND_PER_ROW * len(batch)))
+        room = _room(n_rows=len(batch), n_background=n_background, n_slots=n_slots)
         sums = np.zeros((len(ensemble.base), len(batch), n_features))
-        for first in range(0, len(background), MOST_BACKGROUND):
-            others = _points(background[first : first + MOST_BACKGROUND], n_slots)
+        for first in range(0, len(background), n_background):
+            others = _points(background[first : first + n_background], n_slots)
             if not _walk(nodes, n_leaves, owner.astype(np.uint64), points, others, room, _weights(), sums):
                 raise NotApplicableError(
                     f"A path in these trees tests more than {MOST_PLAYERS} distinct features, which is too many for "

@@ -80,9 +80,8 @@ def check_ensemble(ensemble: Ensemble, estimator: Any, X: Any) -> None:
     if ours.shape != own.shape:
         fault = f"they give {ours.shape[1]} outputs, and the model gives {own.shape[1]}"
     else:
-        # The model rounds as it adds each tree, and such errors grow with the root of their number.
         size = max(np.abs(own).max(), np.abs(ensemble.base).max())
-        rounding = np.finfo(ensemble.precision).eps * 4 * np.sqrt(len(ensemble.nodes.first_output))
+        rounding = np.finfo(ensemble.precision).eps * (len(ensemble.nodes.first_output) + 8)  # once for each tree
         errors = np.abs(ours - own).max(axis=1)
         wrong = ~(errors <= size * max(rounding, 1e-10))
         if not wrong.any():
