@@ -4,7 +4,6 @@ import pytest
 from conftest import made_up_table
 
 from xai_helpers import UsageError
-from xai_helpers.data import own
 from xai_helpers.data.own.reading import Options, prepare
 from xai_helpers.studies.design import Design
 
@@ -130,7 +129,7 @@ def test_the_task_is_inferred_stated_and_can_be_overridden():
 
 
 def test_a_large_table_is_sampled_and_keeps_its_rare_class(monkeypatch):
-    monkeypatch.setattr(own, "MOST_USED_ROWS", 200)
+    monkeypatch.setattr("xai_helpers.data.own.target.MOST_USED_ROWS", 200)
     found = prepare(made_up_table(2000).assign(outcome=np.arange(2000) < 20), "outcome")
     assert np.bincount(found.table.y).tolist() == [198, 20]
     assert "218 of the 2,000 rows" in found.notes[-1]

@@ -14,6 +14,7 @@ _HOMES = {
     "audit": "auditing.run",
     "check_explainer": "explainers.check",
     "load_dataset": "data.catalogue",
+    "read_table": "data.own.reading",
     "read_units": "engine.store",
     "UsageError": "errors",
     "ACV": "explainers.acv.explainer",

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from xai_helpers import __version__
+from xai_helpers.data.own.options import CHOICES
 from xai_helpers.errors import UsageError
 
 
@@ -52,17 +53,8 @@ def parser() -> argparse.ArgumentParser:
     audit.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
     audit.add_argument("--seed", type=int, default=0, metavar="N")
     audit.add_argument("--explainers", nargs="+", metavar="NAME", help="names or module:function; default: the paper's")
-    audit.add_argument("--task", choices=["classification", "regression"], help="default: inferred from the target")
-    lists = {"categorical": "read as categories", "drop": "leave out", "missing": "read as a gap"}
-    for name, words in lists.items():
-        audit.add_argument(
-            f"--{name}", nargs="+", action="extend", metavar="VALUE" if name == "missing" else "COLUMN", help=words
-        )
-    audit.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
-    audit.add_argument("--date-order", choices=["dmy", "mdy"], help="how to read 01/02/2024")
-    audit.add_argument("--separator", metavar="MARK", help="between cells: one character, or tab")
-    audit.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
-    audit.add_argument("--sheet", help="of a workbook")
+    audit.add_argument("--check", action="store_true", help="only print how each column is read")
+    _add_reading_options(audit)
 
     command("init", "make an editable copy of the notebooks").add_argument("folder", type=Path, metavar="DIR")
 
@@ -76,6 +68,31 @@ def parser() -> argparse.ArgumentParser:
             "--from", dest="source", type=Path, metavar="DIR", help="the --out of a run; default: the record"
         )
     return top
+
+
+def _add_reading_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("how the table is read").add_argument
+    add("--task", choices=CHOICES["task"], help="default: inferred from the target")
+    lists = {
+        "--categorical": ("COLUMN", "read as categories"),
+        "--numeric": ("COLUMN", "read as numbers, though it looks like a code or an id"),
+        "--keep-case": ("COLUMN", "values that differ in case stay apart"),
+        "--drop": ("COLUMN", "leave out"),
+        "--missing": ("VALUE", "read as a gap; COLUMN=VALUE for one column"),
+        "--not-missing": ("VALUE", "a real value, though it looks like a gap; or COLUMN=VALUE"),
+    }
+    for flag, (metavar, words) in lists.items():
+        add(flag, nargs="+", action="extend", metavar=metavar, help=words)
+    add("--decimal", choices=CHOICES["decimal"], metavar="MARK", help="a point or a comma")
+    add("--date-order", choices=CHOICES["date_order"], help="how to read 01/02/03")
+    add("--first-year", type=int, metavar="YEAR", help="the earliest year that two digits can mean")
+    add("--keep-totals", action="store_true", default=None, help="keep rows that look like totals")
+    add("--header-line", type=int, metavar="N", help="the line with the names, counted from 1")
+    add("--no-header", action="store_true", default=None, help="there are no names; columns are numbered from 1")
+    add("--separator", metavar="MARK", help="between cells: one character, tab or space")
+    add("--quotes", choices=CHOICES["quotes"], help="ignore quotation marks, or trust those that span lines")
+    add("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
+    add("--sheet", help="of a workbook")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,8 +1,11 @@
 """`xai-study figures`: every figure again, in another style."""
 
+import glob
 from argparse import Namespace
 
+from xai_helpers.cli.notebooks import FIGURE_FILES
 from xai_helpers.errors import UsageError
+from xai_helpers.ownership import claim
 from xai_helpers.paths import ROOT
 from xai_helpers.reporting.figures import restyle
 from xai_helpers.studies.parameters import check_folder, resolve
@@ -11,6 +14,9 @@ from xai_helpers.studies.parameters import check_folder, resolve
 def main(given: Namespace) -> None:
     resolve({"style": given.style, "n_jobs": given.jobs})
     folder = (given.source or ROOT) / "figures"
-    if not (count := restyle(folder, check_folder("--out", given.out), given.style, given.jobs)):
+    out = check_folder("--out", given.out)
+    with claim(out, [f"{glob.escape(path.stem)}.{kind}" for path in folder.glob("*.json") for kind in FIGURE_FILES]):
+        count = restyle(folder, out, given.style, given.jobs)
+    if not count:
         raise UsageError(f"{folder} holds no figures; --from takes the --out folder of a run.")
     print(f"Drew {count} figures in {given.out}")

@@ -1,17 +1,21 @@
 """Find notebooks, read their parameters, and execute them."""
 
+import glob
 import json
 import logging
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from xai_helpers import errors
 from xai_helpers.errors import UsageError, check_name
+from xai_helpers.ownership import AUDIT_FILES
 from xai_helpers.paths import NOTEBOOKS
 
 COPY_MARK = ".xai-study"  # in a folder made by `init`
+FIGURE_FILES = ("csv", "json", "pdf", "png", "svg")
 FINDINGS_LAST = ("12_claims", "00_overview")
 
 
@@ -36,6 +40,18 @@ def declared_parameters(path: Path) -> list[str]:
 
     cells = json.loads(path.read_text("utf-8"))["cells"]
     return assigned_names("".join(cell["source"]) for cell in cells if "parameters" in cell["metadata"].get("tags", ()))
+
+
+def outputs(path: Path) -> list[str]:
+    """Return glob patterns for all that running this notebook may write below its output folder."""
+    cells = json.loads(path.read_text("utf-8"))["cells"]
+    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    begun = re.search(r"""\bbegin\(\s*["'](\w+)""", code)  # a renamed copy still saves under this name
+    name = begun[1] if begun else glob.escape(path.stem)
+    patterns = [f"notebooks/{glob.escape(path.name)}", f"results/runs/{name}.json", f"results/runs/*.{name[:2]}.csv"]
+    patterns += [f"figures/{name[:2]}_*.{kind}" for kind in (*FIGURE_FILES, "tex")]
+    patterns += [f"results/{one}.csv" for one in re.findall(r"""\.(?:shared_)?result\(\s*["'](\w+)["']""", code)]
+    return [*patterns, *AUDIT_FILES] if "audit_of(" in code else patterns
 
 
 def execute(path: Path, out: Path, parameters: Mapping[str, Any]) -> None:

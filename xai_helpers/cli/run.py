@@ -12,10 +12,11 @@ from typing import Any
 
 from joblib import effective_n_jobs
 
-from xai_helpers.cli.notebooks import FINDINGS_LAST, all_notebooks, declared_parameters, execute, find
+from xai_helpers.cli.notebooks import FINDINGS_LAST, all_notebooks, declared_parameters, execute, find, outputs
 from xai_helpers.engine.shared_pool import share_pool
 from xai_helpers.engine.workers import connect
 from xai_helpers.errors import UsageError, check_name
+from xai_helpers.ownership import claim
 from xai_helpers.paths import NOTEBOOKS, ROOT, cache_dir, write_atomically
 from xai_helpers.studies.design import Design, is_binary
 from xai_helpers.studies.parameters import PARAMETERS, check_folder, is_as_recorded, read_yaml
@@ -59,6 +60,11 @@ def _failure(line: dict[str, Any]) -> str:
 
 def main(given: Namespace) -> None:
     tasks = plan(given)
+    with claim(tasks[0].out, [pattern for task in tasks for pattern in outputs(task.path)]):
+        _run(tasks, given)
+
+
+def _run(tasks: list[Task], given: Namespace) -> None:
     if given.fresh or any(task.parameters.get("fresh") for task in tasks):
         os.environ["XAI_FRESH_SINCE"] = str(time.time())
     n_jobs = effective_n_jobs(tasks[0].parameters.get("n_jobs", 1))

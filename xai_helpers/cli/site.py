@@ -1,5 +1,6 @@
 """`xai-study site`: executed notebooks, the docs and a gallery, built by Sphinx with no network."""
 
+import glob
 import json
 import re
 import shutil
@@ -11,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from xai_helpers.errors import UsageError
+from xai_helpers.ownership import check_replaceable, claim
 from xai_helpers.paths import ROOT
 from xai_helpers.reporting.figures import Recipe
 from xai_helpers.studies.parameters import check_folder
@@ -31,6 +33,7 @@ SETTINGS = {
     "html_show_copyright": False,
     "html_copy_source": False,
 }
+OWN_PAGES = ("index.html", "gallery.html", "genindex.html", "search.html", "searchindex.js", "objects.inv")
 CSS = """
 .cell_output .text_html { overflow-x: auto; }
 .cell_output table { font-size: .8rem; }
@@ -50,13 +53,19 @@ def main(given: Namespace) -> None:
     source, out = given.source or ROOT, check_folder("--out", given.out)
     if not (notebooks := sorted((source / "notebooks").glob("*.ipynb"))):
         raise UsageError(f"{source} holds no notebooks; --from takes the --out folder of a run.")
+    sources = [*notebooks, *(ROOT / "docs").glob("*.md")]
+    check_replaceable(out, [*OWN_PAGES, *(f"{path.parent.name}/{glob.escape(path.stem)}.html" for path in sources)])
     with TemporaryDirectory() as name:
         pages = Path(name) / "pages"
         write_pages(pages, notebooks, source / "figures")
         build = [sys.executable, "-m", "sphinx", "-q", "-d", f"{name}/trees", str(pages), f"{name}/html"]
         if subprocess.run(build, check=False).returncode:
             raise UsageError("Sphinx could not build the site; its messages are above.")
-        shutil.copytree(f"{name}/html", out, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".buildinfo"))
+        html = Path(name) / "html"
+        (html / ".buildinfo").unlink(missing_ok=True)
+        # Only now are the names of the pictures and scripts known.
+        with claim(out, [glob.escape(str(path.relative_to(html))) for path in html.rglob("*") if path.is_file()]):
+            shutil.copytree(html, out, dirs_exist_ok=True)
     print(f"Open {given.out / 'index.html'}")
 
 

@@ -27,8 +27,11 @@ def fetch(download: Download) -> Path:
         return path
     cached = cache_dir() / "downloads" / download.file
     remedy = f"Save {download.url} in a folder and set XAI_DATA_DIR to that folder."
-    if os.environ.get("XAI_OFFLINE") and not cached.exists():
-        raise MissingDataError(f"{download.file} is not downloaded, and XAI_OFFLINE is set. {remedy}")
+    if os.environ.get("XAI_OFFLINE"):
+        if cached.is_file() and pooch.file_hash(str(cached)) == download.sha256:
+            return cached
+        problem = "is damaged in the cache" if cached.exists() else "is not downloaded"
+        raise MissingDataError(f"{download.file} {problem}, and XAI_OFFLINE is set. {remedy}")
     pooch.get_logger().setLevel("WARNING")
     try:
         downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)

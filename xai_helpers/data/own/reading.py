@@ -1,199 +1,191 @@
 """A user's table, made ready for the studies, with an account of everything that was done to it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from xai_helpers.data.own.columns import FEW_VALUES, Column, ColumnReader, as_input, tidy_text
-from xai_helpers.data.own.files import check_shape, key, read_file
-from xai_helpers.data.splits import SMALLEST_CLASS
+from xai_helpers.data.own.cells import key
+from xai_helpers.data.own.columns import Column, ColumnReader, as_input
+from xai_helpers.data.own.matching import read_alike
+from xai_helpers.data.own.options import COLUMN_LISTS, Options
+from xai_helpers.data.own.source import OpenTable, find_column, matches, open_table
+from xai_helpers.data.own.target import Target, as_target, used_rows
 from xai_helpers.data.table import Table
-from xai_helpers.errors import UsageError, check_name, nearest
-from xai_helpers.seeds import sample_rows
+from xai_helpers.errors import UsageError
 
-LEAST_ROWS = 50
-MOST_USED_ROWS = 20_000
-MOST_CLASSES = 20
-KEPT_PER_CLASS = 100  # when sampling, so that a rare class survives
+FrameOrFile = pd.DataFrame | str | Path
 
 
-@dataclass(frozen=True)
-class Options:
-    """What a user can settle about how their table is read."""
-
-    task: str | None = None
-    categorical: Sequence[str] = ()
-    drop: Sequence[str] = ()
-    missing: Sequence[str] = ()
-    decimal: str | None = None
-    date_order: str | None = None
-    encoding: str | None = None
-    separator: str | None = None
-    sheet: str | None = None
-
-    @classmethod
-    def of(cls, given: dict[str, Any]) -> "Options":
-        given = {
-            check_name("option", name, [f.name for f in fields(cls)]): v for name, v in given.items() if v is not None
-        }
-        choices = {"task": ("classification", "regression"), "decimal": (".", ","), "date_order": ("dmy", "mdy")}
-        for name in given.keys() & choices:
-            check_name(name, given[name], choices[name])
-        for name in given.keys() & {"categorical", "drop", "missing"}:
-            given[name] = [
-                str(item) for item in (given[name] if isinstance(given[name], list | tuple) else [given[name]])
-            ]
-        return cls(**given)
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class OwnData:
+    """A table as it was read. Printing it gives the whole account."""
+
     table: Table
-    raw: pd.DataFrame  # the same rows as they came, under their own headers
+    raw: pd.DataFrame  # the same rows with the types and gaps that pandas gives them
     headers: dict[str, Any]  # from each name here to its header there
     columns: pd.DataFrame  # how each was read
     notes: list[str]
     warnings: list[str]
+    positions: np.ndarray  # of each row among the source's data rows, from 0
+    path: Path | None  # None for a frame
+    sha256: str  # of the file, or of the frame's content
+
+    @property
+    def X(self) -> pd.DataFrame:
+        return self.table.X
+
+    @property
+    def y(self) -> np.ndarray:
+        """Numbers, or positions in `classes`."""
+        return self.table.y
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.table.classes
+
+    @property
+    def file_name(self) -> str | None:
+        return self.path.name if self.path else None
+
+    def __repr__(self) -> str:
+        classes = f"; classes {', '.join(self.classes)}" if self.classes else ""
+        lines = [f"{self.file_name or 'A frame'}: {len(self.y):,} rows, {self.X.shape[1]} features{classes}", ""]
+        width = max(len("Column"), *map(len, self.columns["column"]))
+        lines.append(f"{'Column':<{width}}  {'Read as':<9}  {'Gaps':>5}  Note")
+        for name, kind, share, note in self.columns.itertuples(index=False):
+            gaps = f"{share:.1%}" if share > 0 else ""
+            lines.append(f"{name:<{width}}  {kind:<9}  {gaps:>5}  {note}".rstrip())
+        return "\n".join([*lines, "", *self.notes, *(f"Warning: {warning}" for warning in self.warnings)])
 
 
-def prepare(data: pd.DataFrame | str | Path, target: object, options: Options | None = None) -> OwnData:
+def read_table(source: FrameOrFile, target: object, **options: Any) -> OwnData:
+    """Read a table as the audit does.
+
+    Parameters
+    ----------
+    source, target
+        A DataFrame or the path of a text, xlsx or Parquet file, and the column to predict.
+    options
+        The flags of `xai-study audit` that settle how a table is read, such as `missing=[-999]` or `no_header=True`.
+
+    Returns
+    -------
+    An object with `X`, `y` and `classes`, and with `columns`, `notes` and `warnings`, which say what was done.
+    """
+    return prepare(source, target, Options.of(options))
+
+
+def prepare(data: FrameOrFile, target: object, options: Options | None = None) -> OwnData:
     """Read a frame or a file. The rows used, and so the scores, do not depend on how it was saved."""
+    return _read(open_table(data, target, options or Options())).finished()
+
+
+def prepare_pair(
+    data: FrameOrFile, train: FrameOrFile, target: object, options: Options | None = None
+) -> tuple[OwnData, OwnData]:
+    """Read `data`, and then `train` with the same columns, kinds, levels and classes."""
     options = options or Options()
-    notes: list[str] = []
-    if isinstance(data, str | Path):
-        data = read_file(
-            Path(data), str(target), encoding=options.encoding, separator=options.separator, sheet=options.sheet
+    first = _read(open_table(data, target, options))
+    try:
+        first, second = _read_second(first, open_table(train, target, options, is_second=True))
+    except UsageError as error:
+        raise UsageError(f"In the training table: {error}") from error
+    return first.finished(), second.finished()
+
+
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    source: OpenTable
+    target: Target
+    y: pd.Series
+    reader: ColumnReader
+    columns: list[Column]
+
+    def finished(self) -> OwnData:
+        source, classes = self.source, tuple(self.target.classes.values())
+        in_use = [column for column in self.columns if column.kind != "left out"]
+        if not in_use:
+            raise UsageError("No column is left to predict from: each is constant, empty or an id.")
+        in_use.sort(key=lambda column: key(column.name))  # so that their order has no effect
+        X = pd.DataFrame({column.name: column.values for column in in_use}).reset_index(drop=True)
+        account = [
+            (c.name, c.kind, np.nan if c.kind == "left out" else c.values.isna().mean(), "; ".join(c.notes))
+            for c in self.columns
+        ]
+        raw = {
+            name: source.grid.as_pandas_reads(column, self.reader.decimal).loc[self.y.index]
+            for name, column in source.frame.items()
+        }
+        return OwnData(
+            table=Table("your data", X, self.y.to_numpy(), self.target.column.name, classes),
+            raw=pd.DataFrame(raw).reset_index(drop=True),
+            headers=source.headers,
+            columns=pd.DataFrame(account, columns=["column", "read_as", "share_of_gaps", "note"]),
+            notes=source.account.notes,
+            warnings=[*source.account.warnings, *(warning for c in self.columns for warning in c.warnings)],
+            positions=self.y.index.to_numpy(),
+            path=source.path,
+            sha256=source.sha256,
         )
-    if not isinstance(data, pd.DataFrame):
-        raise UsageError(f"Expected a pandas DataFrame or the path of a file, not {type(data).__name__}.")
-    frame, headers = _named(data)
-    target_name = _find(target, frame)
-    dropped, categorical = ({_find(name, frame) for name in names} for names in (options.drop, options.categorical))
-    frame = _without_idle_rows(frame, target_name)
-    task = options.task or ("classification" if target_name in categorical else None)
-    y, classes = _read_target(frame[[target_name]], task, options, notes, frame)
-    y = _sampled(y, classes, notes)
-    raw = frame.loc[y.index]
-    reader = ColumnReader(
-        raw.drop(columns=list(dropped - {target_name})), options.decimal, options.date_order, options.missing
-    )
+
+
+def _read(source: OpenTable) -> _Reading:
+    name, options = source.target, source.options
+    task = options.task or ("classification" if name in options.categorical else None)
+    task = task or ("regression" if name in options.numeric else None)
+    reader = source.target_reader()
+    # Classes that are numbers stay numbers, so that 2 comes before 10.
+    is_text = name in options.categorical and not reader.has_only_numbers(name)
+    column = reader.read(name, kind="category" if is_text else None)
+    target = as_target(column, source.frame[name], task, source.account)
+    y = used_rows(target, source.grid, source.account)
+    reader = source.reader(y.index)
+    wanted = (*options.categorical, *options.numeric)
     columns = [
-        Column(name, "left out", None, "as you asked")
-        if name in dropped
-        else as_input(reader.read(name, name in categorical), name in categorical)
-        for name in raw
-        if name != target_name
+        Column(one, "left out", reader.table[one], ("as you asked",))
+        if one in options.drop
+        else as_input(reader.read(one), is_wanted=one in wanted)
+        for one in source.frame
+        if one != name
     ]
-    in_use = sorted((column for column in columns if column.values is not None), key=lambda column: key(column.name))
-    X = pd.DataFrame({column.name: column.values for column in in_use})  # sorted, so that their order has no effect
-    if X.empty:
-        raise UsageError("No column is left to predict from: each is constant, empty or an id.")
-    table = Table(
-        "your data", X.reset_index(drop=True), y.to_numpy("int64" if classes else "float64"), target_name, classes
+    return _Reading(source, target, y, reader, columns)
+
+
+def _read_second(first: _Reading, source: OpenTable) -> tuple[_Reading, _Reading]:
+    source = _under_the_same_names(first, source)
+    reader = source.target_reader()
+    reader.marks = reader.marks or first.reader.marks
+    before = first.target.column
+    after, column = read_alike(before, reader)
+    renamed = dict(zip(before.values, after.values, strict=True))  # as when true became yes
+    target = Target(column, {renamed[value]: name for value, name in first.target.classes.items()})
+    y = used_rows(target, source.grid, source.account)
+    if absent := [name for place, name in enumerate(target.classes.values()) if not y.eq(place).any()]:
+        raise UsageError(f"No row has the class {absent[0]!r}; both tables must spell their classes alike.")
+    reader = source.reader(y.index)
+    reader.marks = reader.marks or first.reader.marks
+    pairs = [read_alike(one, reader) if one.name in source.frame else (one, one) for one in first.columns]
+    second = _Reading(source, target, y, reader, [theirs for _, theirs in pairs])
+    return replace(first, columns=[ours for ours, _ in pairs]), second
+
+
+def _under_the_same_names(first: _Reading, source: OpenTable) -> OpenTable:
+    frame = source.frame
+    names = {source.target: first.source.target} | {
+        find_column(one.name, frame): one.name
+        for one in first.columns
+        if one.kind != "left out" or matches(one.name, frame)
+    }
+    if extra := [name for name in frame if name not in names]:
+        source.account.notes.append(f"Columns that the other table lacks are left out: {', '.join(extra)}.")
+    lists: dict[str, Any] = {option: getattr(first.source.options, option) for option in COLUMN_LISTS}
+    return replace(
+        source,
+        frame=frame.rename(columns=names),
+        headers={names.get(name, name): header for name, header in source.headers.items()},
+        target=first.source.target,
+        options=replace(source.options, **lists),
     )
-    account = [(c.name, c.kind, np.nan if c.values is None else c.values.isna().mean(), c.note) for c in columns]
-    read = pd.DataFrame(account, columns=["column", "read_as", "share_of_gaps", "note"])
-    return OwnData(table, raw.reset_index(drop=True), headers, read, notes, [c.warning for c in columns if c.warning])
-
-
-def _named(data: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """Give every column a tidy name, and drop those with neither a name nor content."""
-    names = tidy_text(pd.Series(list(data.columns), dtype=object)).tolist()
-    kept = [n for n, name in enumerate(names) if name or tidy_text(data.iloc[:1000, n]).ne("").any()]
-    names = [names[n] or f"unnamed {n + 1}" for n in kept]
-    check_shape(len(data), len(names))
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise UsageError(f"Two columns are called {twice[0]!r}; rename one.")
-    frame = data.iloc[:, kept].set_axis(names, axis=1).reset_index(drop=True)
-    return frame, {name: data.columns[n] for name, n in zip(names, kept, strict=True)}
-
-
-def _find(name: object, frame: pd.DataFrame) -> str:
-    matches = [column for column in frame if column == str(name)] or [
-        column for column in frame if key(column) == key(name)
-    ]
-    if len(matches) != 1:
-        closest = f" Did you mean {nearest(name, frame.columns)!r}?" if len(frame.columns) else ""
-        raise UsageError(f"The table has no column {str(name)!r}.{closest}")
-    return matches[0]
-
-
-def _without_idle_rows(frame: pd.DataFrame, target: str) -> pd.DataFrame:
-    """Drop empty rows and repeats of the header, and number the rest afresh."""
-    text = tidy_text(frame[target])
-    suspects = frame[text.eq("") | text.eq(target)].apply(tidy_text)
-    idle = (suspects.eq("") | suspects.eq(pd.Series(frame.columns, frame.columns))).all(axis=1)
-    frame = frame.drop(index=idle.index[idle]).reset_index(drop=True) if idle.any() else frame
-    _check_rows(len(frame))
-    return frame
-
-
-def _check_rows(n_rows: int) -> None:
-    if n_rows < LEAST_ROWS:
-        raise UsageError(f"The table has {n_rows} usable rows, and at least {LEAST_ROWS} are needed.")
-
-
-def _read_target(
-    target: pd.DataFrame, task: str | None, options: Options, notes: list[str], frame: pd.DataFrame
-) -> tuple[pd.Series, tuple[str, ...]]:
-    name, settings = target.columns[0], (options.decimal, options.date_order, options.missing)
-    reader = ColumnReader(target, *settings)
-    reader.marks = reader.marks or ColumnReader(frame.head(1000), *settings).marks
-    column = reader.read(name)
-    assert column.values is not None
-    values = column.values.dropna()
-    if len(values) < len(target):
-        notes.append(f"Rows without a target are left out: {len(target) - len(values):,}.")
-    _check_rows(len(values))
-    if values.nunique() < 2:
-        raise UsageError(f"The target {name!r} has only one class or value, so there is nothing to predict.")
-    is_number = column.kind in ("number", "date")
-    few_whole = is_number and (values.nunique() == 2 or (values.nunique() <= FEW_VALUES and (values % 1 == 0).all()))
-    chosen = task or ("regression" if is_number and not few_whole else "classification")
-    why = "as you asked" if task else f"inferred from its {values.nunique():,} distinct values; --task overrides this"
-    notes.insert(0, f"Predicting {name} is treated as {chosen}, {why}.")
-    if chosen == "regression":
-        if column.kind == "category":
-            raise UsageError(f"Regression needs a target of numbers, but {name!r} holds {str(values.iloc[0])!r}.")
-        return (values == "yes" if values.dtype == "category" else values).astype(float), ()
-    return _as_classes(name, values, tidy_text(target[name]), notes)
-
-
-def _as_classes(name: str, values: pd.Series, text: pd.Series, notes: list[str]) -> tuple[pd.Series, tuple[str, ...]]:
-    codes = pd.Series(pd.factorize(values, sort=True)[0], values.index)
-    spelled, counts = text[codes.index].groupby(codes).first().str.removesuffix(".0"), codes.value_counts().sort_index()
-    large = counts.index[counts >= SMALLEST_CLASS]
-    if len(counts) > MOST_CLASSES:
-        raise UsageError(
-            f"The target {name!r} has {len(counts):,} classes; merge them to at most {MOST_CLASSES}, or give "
-            "--task regression."
-        )
-    if len(large) < 2:
-        rare = counts.drop(large).idxmax()
-        raise UsageError(
-            f"Class {spelled[rare]!r} has {counts[rare]} rows, too few to split: two classes need "
-            f"{SMALLEST_CLASS} rows each."
-        )
-    if len(large) < len(counts):
-        notes.append(f"Classes with under {SMALLEST_CLASS} rows are left out: {', '.join(spelled.drop(large))}.")
-    codes = codes[codes.isin(large)]
-    _check_rows(len(codes))
-    return codes.map({code: place for place, code in enumerate(large)}), tuple(spelled[large])
-
-
-def _sampled(y: pd.Series, classes: tuple[str, ...], notes: list[str]) -> pd.Series:
-    if len(y) <= MOST_USED_ROWS:
-        return y
-    share, groups = MOST_USED_ROWS / len(y), [rows for _, rows in y.groupby(y)] if classes else [y]
-    parts = [rows.iloc[sample_rows(len(rows), max(round(share * len(rows)), KEPT_PER_CLASS), "own")] for rows in groups]
-    sample = pd.concat(parts).sort_index()
-    shares = (
-        f" It keeps the classes' shares, but at least {KEPT_PER_CLASS} rows of each where there are as many."
-        * bool(classes)
-    )
-    notes.append(f"A random sample of {len(sample):,} of the {len(y):,} rows is used.{shares}")
-    return sample

@@ -1,0 +1,264 @@
+"""Each file in faults/files once gave a wrong table with no word. Beside each are others of its kind."""
+
+import hashlib
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT, made_up_table, python
+
+from xai_helpers import UsageError, read_table
+from xai_helpers.data import splits
+from xai_helpers.data.own.reading import prepare_pair
+from xai_helpers.data.own.target import SMALLEST_CLASS
+
+FILES = Path(__file__).parent / "faults" / "files"
+TABLE = made_up_table(60)
+CLEAN = TABLE.to_csv(index=False)
+
+
+def said(found):
+    return " ".join([*found.notes, *found.warnings, *found.columns["note"]])
+
+
+def with_column(values, **options):
+    table = TABLE[["income", "outcome"]].assign(extra=np.resize(np.array(values, dtype=object), 60))
+    return read_table(table, "outcome", **options)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, target="outcome", **options):
+        (tmp_path / "t.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(tmp_path / "t.csv", target, **options)
+
+    return read
+
+
+def test_a_totals_row_is_left_out_unless_it_is_wanted():
+    found = read_table(FILES / "totals_row.csv", "sales")
+    assert found.y.tolist() == pd.read_csv(FILES / "totals_row.csv").sales[:120].tolist()
+    assert "line 122" in said(found)
+    assert len(read_table(FILES / "totals_row.csv", "sales", keep_totals=True).y) == 121
+
+
+@pytest.mark.parametrize("form", ["unlabelled", "first", "subtotals", "mean", "footnote"])
+def test_other_summary_rows_are_left_out(read, form):
+    rows = TABLE[["colour", "income", "age"]].sort_values("colour")
+
+    def line(label, part=rows, how="sum"):
+        return part[["income", "age"]].agg([how]).round(2).assign(colour=label)[rows.columns]
+
+    blocks = [one for name, part in rows.groupby("colour") for one in (part, line(f"{name} Total", part))]
+    parts = {
+        "unlabelled": [rows, line(None)],
+        "first": [line("Gesamt"), rows],
+        "subtotals": [*blocks, line("Grand Total")],
+        "mean": [rows, line("Total:"), line("Average", how="mean")],
+        "footnote": [rows, line("Σ"), pd.DataFrame({"colour": ["Source: made up"]})],
+    }
+    found = read(pd.concat(parts[form]).to_csv(index=False, sep=";", decimal=","), "income")
+    assert found.y.tolist() == rows.income.tolist()
+    assert "--keep-totals" in said(found)
+
+
+@pytest.mark.parametrize("levels", [["good", "poor", "average"], ["dent", "total loss"], ["Ann"] * 59 + ["Max"]])
+def test_a_level_that_sounds_like_a_total_stays(levels):
+    assert len(with_column(levels).y) == 60
+
+
+def test_a_code_for_a_gap_is_a_gap_or_a_warning():
+    coded = pd.read_csv(FILES / "sentinel.csv").bp == -999
+    found = read_table(FILES / "sentinel.csv", "repaid", missing=-999)
+    assert found.X.bp.isna().tolist() == coded.tolist()
+    assert not found.warnings
+    (warning,) = read_table(FILES / "sentinel.csv", "repaid").warnings
+    assert "--missing 'bp=-999'" in warning
+
+
+@pytest.mark.parametrize("code", [-1, 0, 999, 9999.9, -32768])
+def test_other_codes_are_noticed_and_can_be_settled_for_one_column(code):
+    values = [code, *range(50, 69)]
+    assert f"extra={code}" in with_column(values).warnings[0]
+    assert with_column(values, missing=f"extra={code}").X.extra.isna().sum() == 3
+    assert with_column(values, missing=f"income={code}").X.extra.notna().all()
+    assert not with_column(values, not_missing=code).warnings
+
+
+@pytest.mark.parametrize("values", [[-1, 0, 1], range(-9, 10), range(70, 100), range(20)])
+def test_ordinary_numbers_are_no_codes(values):
+    assert not with_column(list(values)).warnings
+
+
+def test_two_digit_years():
+    years = read_table(FILES / "month_and_year.csv", "repaid").X.issue_d
+    expected = pd.to_datetime(pd.read_csv(FILES / "month_and_year.csv").issue_d, format="%b-%y")
+    assert years.to_numpy() == pytest.approx(expected.dt.year + (expected.dt.month - 1) / 12, abs=0.01)
+    found = read_table(FILES / "birth_dates.csv", "repaid")
+    assert found.X.born[1] == pytest.approx(1964, abs=0.01)
+    assert found.warnings[0].startswith("born")
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "years"),
+    [
+        (["15-Mar-98", "2-Jul-03"], {}, [1998, 2003]),
+        (["Mar 15, 98", "Jul 2, 2003"], {}, [1998, 2003]),
+        (["15/03/25 10:30", "15/03/28 11:00"], {"first_year": 1900}, [1925, 1928]),
+        (["98-03-15", "03-07-02"], {}, [1998, 2003]),
+        (["2020-06", "07/2021"], {}, [2020, 2021]),
+        (["2020-06-01", "9999-12-31"], {}, [2020, 9999]),
+    ],
+)
+def test_other_dates(values, options, years):
+    assert with_column(values, **options).X.extra[:2].astype(int).tolist() == years
+
+
+def test_a_value_that_looks_like_a_gap_can_be_kept():
+    assert "--not-missing 'NA'" in read_table(FILES / "na_is_a_region.csv", "region").warnings[0]
+    found = read_table(FILES / "na_is_a_region.csv", "region", not_missing="NA")
+    assert (found.classes, len(found.y)) == (("APAC", "EU", "NA"), 120)
+    assert "'unknown' (20)" in said(with_column(["1.5", "2.5", "unknown"]))
+
+
+def test_values_that_differ_in_case_can_be_kept_apart():
+    assert "--keep-case 'extra'" in with_column(["AA", "Aa", "aa"]).warnings[0]
+    assert with_column(["AA", "Aa", "aa"], keep_case="extra").X.extra[:3].tolist() == ["AA", "Aa", "aa"]
+
+
+def test_a_blank_means_no():
+    found, cells = read_table(FILES / "blank_means_no.csv", "repaid"), pd.read_csv(FILES / "blank_means_no.csv")
+    for name in ("flag", "flag1", "flagy"):
+        assert found.X[name].tolist() == cells[name].notna().tolist()
+    assert (found.X.dirn == "N").tolist() == cells.dirn.notna().tolist()
+    assert read_table(FILES / "blank_means_no.csv", "flagy").y.tolist() == cells.flagy.notna().tolist()
+
+
+@pytest.mark.parametrize("value", [5.5, 0, "No", "2020-01-01"])
+def test_a_column_whose_gaps_are_all_it_says_stays(value):
+    assert with_column([value, None]).X.extra.nunique(dropna=False) == 2
+
+
+def test_a_stray_quote_names_its_line():
+    with pytest.raises(UsageError, match=r"line 41 .*--quotes ignore"):
+        read_table(FILES / "stray_quote.csv", "repaid")
+    assert len(read_table(FILES / "stray_quote.csv", "repaid", quotes="ignore").y) == 120
+
+
+def test_quotes_that_pair_up_or_never_close_are_told_from_line_breaks(read):
+    for content in (CLEAN.replace("red", '"red', 1), CLEAN.replace("red", '"', 2)):
+        with pytest.raises(UsageError, match="quotation mark on line"):
+            read(content)
+    assert len(read(CLEAN.replace("red", '"dark,\nred"')).y) == 60
+
+
+def test_leading_zeros_make_a_code():
+    assert read_table(FILES / "postal_codes.csv", "repaid").X.zip[0] == "02134"
+    assert read_table(FILES / "postal_codes.csv", "repaid", numeric="zip").X.zip[0] == 2134
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_euro_sign_survives(read, encoding):
+    assert "€5" in read((FILES / "euro_sign.csv").read_text("utf-8").encode(encoding), "repaid").X.fee.tolist()
+
+
+def test_the_first_row_is_not_lost(read):
+    found = read_table(FILES / "old_mac_title.csv", "repaid")
+    assert (len(found.y), found.X.a[0]) == (120, 0.94)
+    assert len(read(TABLE.replace({"red": "outcome"}).to_csv()).y) == 60  # rows fuller than the header name the target
+    assert len(read('"A title\nof two lines"\n' + CLEAN).y) == 60
+
+
+def test_row_names_of_r_are_left_out(read):
+    found = read_table(FILES / "r_write_table.txt", "repaid")
+    assert found.X.income.tolist() == pd.read_csv(FILES / "r_write_table.txt", sep="\t").income.tolist()
+    assert list(found.X) == ["age", "city", "income"]
+    assert read(TABLE.to_csv(sep=" ", index_label=False, quoting=2)).table == read(CLEAN).table
+
+
+@pytest.mark.parametrize("target", ["repaid", "4", "+"])
+def test_a_file_without_a_header_names_the_option(target):
+    with pytest.raises(UsageError, match="--no-header"):
+        read_table(FILES / "no_header.data", target)
+
+
+def test_a_file_without_a_header_is_read_whole():
+    found = read_table(FILES / "no_header.data", 4, no_header=True)
+    expected = pd.read_csv(FILES / "no_header.data", header=None)
+    pd.testing.assert_frame_equal(found.raw.rename(columns=found.headers), expected, check_column_type=False)
+    assert found.classes == ("+", "-")
+
+
+def test_mixed_units_and_short_lines_get_a_warning(read):
+    assert "same sign" in with_column(["5%", "0.07"]).warnings[0]
+    assert "line 2" in read(CLEAN.replace("\n", "\n1,2\n", 1)).warnings[0]
+
+
+@pytest.mark.parametrize("form", ["csv", "xlsx", "parquet", "frame"])
+def test_raw_rows_are_what_pandas_reads(tmp_path, form):
+    table = TABLE.assign(code=np.resize(["007", "012"], 60), note=np.resize([' a "b"', "NA", "None"], 60))
+    table = table.assign(day=pd.date_range("2020-01-01", periods=60), size=pd.Categorical(np.resize([1, 2], 60)))
+    table.loc[3, ["outcome", "age"]] = None  # the only gap in age is in a row that is left out
+    path = tmp_path / f"t.{form}"
+    if form == "csv":
+        path.write_text("A title\n" + table.to_csv(sep=";", decimal=",").replace("\n", "\n\n", 3), "utf-8")
+        expected = pd.read_csv(path, sep=";", decimal=",", skiprows=1)
+    elif form == "xlsx":
+        table.to_excel(path, startrow=1)
+        expected = pd.read_excel(path, header=1)
+    else:
+        table.to_parquet(path)
+        expected = pd.read_parquet(path).astype({"colour": object} if form == "frame" else {})
+    found = read_table(expected if form == "frame" else path, "outcome")
+    assert found.positions.tolist() == [row for row in range(60) if row != 3]
+    expected = expected.iloc[found.positions].reset_index(drop=True)
+    pd.testing.assert_frame_equal(found.raw.rename(columns=found.headers), expected)
+
+
+def test_the_source_is_named_and_hashed():
+    found = read_table(FILES / "euro_sign.csv", "repaid")
+    assert (found.file_name, found.sha256) == ("euro_sign.csv", hashlib.sha256(found.path.read_bytes()).hexdigest())
+    hashes = [read_table(one, "outcome").sha256 for one in (TABLE, TABLE.copy(), TABLE.replace({"red": "pink"}))]
+    assert hashes[0] == hashes[1] != hashes[2]
+
+
+def test_a_training_table_is_read_as_the_first_was(tmp_path):
+    first = TABLE.assign(zip=np.resize(["02134", "94110"], 60), day=np.resize(["25/01/99", "01/02/01"], 60))
+    first = first.assign(tick=np.resize(["x", ""], 60), town=[f"t{n % 20}" for n in range(60)])
+    train = pd.read_csv(io.StringIO(first.to_csv(index=False))).iloc[:, ::-1].rename(columns={"age": "AGE"})
+    train = train.assign(day="01/02/01", colour=np.resize(["RED", "pink"], 60), town=np.resize(["t3", "new"], 60))
+    train.to_csv(tmp_path / "train.csv", index=False)
+    one, two = prepare_pair(first, tmp_path / "train.csv", "outcome")
+    assert one.table == read_table(first, "outcome").table
+    assert one.X.dtypes.to_dict() == two.X.dtypes.to_dict()
+    assert (two.classes, two.y.tolist()) == (one.classes, one.y.tolist())
+    pd.testing.assert_frame_equal(*(found.X[["zip", "age", "tick", "member"]] for found in (one, two)))
+    assert (two.X.day[0], two.X.colour[0], two.X.town[1]) == (one.X.day[1], "red", "(other)")
+    assert "'pink'" in said(two)
+    with pytest.raises(UsageError, match=r"training table.*'income'"):
+        prepare_pair(first, train.drop(columns="income"), "outcome")
+
+
+def test_a_yes_or_no_column_widens_for_the_training_table():
+    first = TABLE.assign(cars=TABLE.age % 2, outcome=TABLE.outcome == "good")
+    train = first.assign(cars=TABLE.age % 3, member=TABLE.member.mask(TABLE.age < 30))
+    train["outcome"] = train.outcome.map({True: "yes", False: "no"}).mask(train.index == 0)
+    one, two = prepare_pair(first, train, "outcome")
+    assert one.X.dtypes.to_dict() == two.X.dtypes.to_dict()
+    assert two.X.cars.tolist() == train.cars[1:].tolist()
+    assert two.y.tolist() == one.y[1:].tolist()
+
+
+def test_check_prints_the_columns_loads_no_model_and_writes_nothing(cache):
+    code = "import sys; from xai_helpers.cli import main; main(sys.argv[1:]); print(*sys.modules)"
+    words = ["audit", FILES / "sentinel.csv", "--target", "repaid", "--check", "--missing", "-999"]
+    done = python("-c", code, *words, PYTHONPATH=ROOT)
+    assert "read as gaps: '-999'" in done.stdout
+    assert not {"sklearn", "matplotlib", "numba", "papermill"} & set(done.stdout.split())
+    assert not list(Path().iterdir())
+
+
+def test_the_smallest_class_can_be_split():
+    assert SMALLEST_CLASS == splits.SMALLEST_CLASS
