@@ -27,6 +27,8 @@ def key(name: object) -> str:
 
 def tidy_text(column: pd.Series) -> pd.Series:
     text = column.astype("str").fillna("")
+    if not text.str.contains("[^ -~]|^ | $|  ").any():  # most columns, at a tenth of the cost
+        return text
     return (
         text.str.replace("[\\s\u00a0\u202f]+", " ", regex=True)
         .str.replace("[\u200b\ufeff]", "", regex=True)
@@ -43,6 +45,8 @@ def is_typed(column: pd.Series) -> bool:
 
 def bare(cells: pd.Series) -> pd.Series:
     """Strip what surrounds numbers: currency and per cent signs, one shared unit, grouping by spaces."""
+    if not cells.str.contains("[ '’$€£¥%−(]|-$").any():
+        return cells
     if (units := cells.str.extract(_UNIT)[0].dropna()).nunique() == 1:
         cells = cells.str.removesuffix(f" {units.iloc[0]}")
     cells = cells.str.replace(r"^'| ?[$€£¥%] ?", "", regex=True).str.replace("−", "-")
@@ -54,9 +58,9 @@ def bare(cells: pd.Series) -> pd.Series:
 
 def mixed_signs(cells: pd.Series) -> list[str]:
     """Return the signs of a column whose numbers are not all in one unit, such as 5% beside 0.05."""
-    signs = cells.str.extract("([$€£¥%])")[0]
-    found = sorted(signs.dropna().unique())
-    return found if len(found) > 1 or (found == ["%"] and signs[cells != "0"].isna().any()) else []
+    signed = cells.str.contains("[$€£¥%]")
+    found = sorted(set("".join(cells[signed])) & set("$€£¥%"))
+    return found if len(found) > 1 or (found == ["%"] and (cells[~signed] != "0").any()) else []
 
 
 def is_number(cells: pd.Series) -> pd.Series:
@@ -66,7 +70,7 @@ def is_number(cells: pd.Series) -> pd.Series:
 def decimal_marks(columns: Iterable[pd.Series]) -> set[str]:
     """Return the marks that some cell of these number columns can only have as its decimal mark."""
     marks = set()
-    for cells in columns:
+    for cells in (cells for cells in columns if cells.str.contains("[.,]").any()):
         fits = {mark: cells.str.fullmatch(spelling) for mark, spelling in _SPELLINGS.items()}
         clear = ~cells.str.fullmatch(_EITHER_WAY)
         marks |= {"."} if (fits["."] & (~fits[","] | cells.str.match(r"[+-]?0\.")) & clear).any() else set()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from xai_helpers.data.own.target import Target, as_target, used_rows
 from xai_helpers.data.table import Table
 from xai_helpers.errors import UsageError
 
-FrameOrFile = pd.DataFrame | str | Path
+FrameOrFile: TypeAlias = pd.DataFrame | str | Path
 
 
 @dataclass(frozen=True, eq=False, repr=False)

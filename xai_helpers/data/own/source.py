@@ -10,8 +10,9 @@ import pandas as pd
 from xai_helpers.data.own.cells import key, tidy_text
 from xai_helpers.data.own.columns import ColumnReader
 from xai_helpers.data.own.files import read_file
+from xai_helpers.data.own.gaps import values_for
 from xai_helpers.data.own.grid import NO_HEADER, Account, Grid, check_shape
-from xai_helpers.data.own.options import COLUMN_LISTS, Options
+from xai_helpers.data.own.options import COLUMN_LISTS, VALUE_LISTS, Options
 from xai_helpers.data.own.rows import without_idle_rows, without_totals
 from xai_helpers.data.own.target import check_rows
 from xai_helpers.errors import UsageError, nearest
@@ -35,11 +36,12 @@ class OpenTable:
 
     def target_reader(self) -> ColumnReader:
         """Reads the target in every row, with the decimal mark of the other columns if it shows none."""
-        others = self.reader(self.frame.index[:ROWS_FOR_DECIMAL_MARK])
-        missing, real = others.missing[self.target], others.real[self.target]
-        own = replace(self.options, categorical=(), missing=list(missing), not_missing=list(real))
-        reader = ColumnReader(self.frame[[self.target]], own, self.grid.place)
-        reader.marks = reader.marks or others.marks
+        own: dict[str, Any] = {
+            option: list(values_for(self.target, getattr(self.options, option), self.frame)) for option in VALUE_LISTS
+        }
+        reader = ColumnReader(self.frame[[self.target]], replace(self.options, categorical=(), **own), self.grid.place)
+        if not reader.marks and any(cells.str.contains("[.,]").any() for cells in reader.bare.values()):
+            reader.marks = self.reader(self.frame.index[:ROWS_FOR_DECIMAL_MARK]).marks
         return reader
 
 

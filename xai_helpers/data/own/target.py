@@ -84,7 +84,7 @@ def used_rows(target: Target, grid: Grid, account: Account) -> pd.Series:
         if (rare := y[codes.isna()]).size:
             names = ", ".join(str(value).removesuffix(".0") for value in rare.unique())
             account.notes.append(
-                f"Classes with under {SMALLEST_CLASS} audited rows are left out: {names} ({len(rare):,} rows)."
+                f"Rows of classes with under {SMALLEST_CLASS} audited rows are left out: {len(rare):,} ({names})."
             )
         y = codes.dropna().astype("int64")
     else:
