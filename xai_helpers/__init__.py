@@ -18,6 +18,7 @@ _HOMES = {
     "removal_curves": "scoring.evaluation",
     "check_explainer": "explainers.check",
     "load_dataset": "data.catalogue",
+    "read_table": "data.own.reading",
     "read_units": "engine.store",
     "UsageError": "errors",
     "ACV": "explainers.acv.explainer",
