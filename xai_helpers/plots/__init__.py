@@ -1,10 +1,37 @@
-"""Figures. Each function takes a tidy table and returns a matplotlib figure; none computes or shows anything.
+"""Figures. Each function takes a tidy table and returns a matplotlib figure; none runs an experiment or shows anything.
 
 A figure with one panel draws into `ax` if given one. `with style(name):` sets real sizes and fonts.
+
+Every chart takes `labels` and `colours`, which map values of the table to the reader's own, and `order`, which lists
+the values to put first. They apply to series, rows and panels alike; a value that the table lacks is passed over.
 """
 
 from xai_helpers.plots.charts import bars, dots, heatmap, lines, scatter
-from xai_helpers.plots.diagrams import network, shapes, tree
-from xai_helpers.plots.styles import STYLES, look, style
+from xai_helpers.plots.comparisons import critical_difference, paired
+from xai_helpers.plots.diagrams import flow, network, shapes, tree
+from xai_helpers.plots.looks import look
+from xai_helpers.plots.styles import STYLES, check_style, style
 
-__all__ = ["STYLES", "bars", "dots", "heatmap", "lines", "look", "network", "scatter", "shapes", "style", "tree"]
+CHARTS = {
+    plot.__name__: plot
+    for plot in (bars, critical_difference, dots, flow, heatmap, lines, network, paired, scatter, shapes, tree)
+}
+
+__all__ = [
+    "CHARTS",
+    "STYLES",
+    "bars",
+    "check_style",
+    "critical_difference",
+    "dots",
+    "flow",
+    "heatmap",
+    "lines",
+    "look",
+    "network",
+    "paired",
+    "scatter",
+    "shapes",
+    "style",
+    "tree",
+]

@@ -1,7 +1,7 @@
 """Panels, labels and legends that fit the current style's width. Lengths are in ems of the current font."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import ceil
 from typing import Any
 
@@ -10,13 +10,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
-from xai_helpers.errors import UsageError
-from xai_helpers.plots.styles import Look, look
-from xai_helpers.studies.naming import OWN_WORDS, title
+from xai_helpers.errors import UsageError, check_name
+from xai_helpers.plots.looks import Key
 
 LETTER = 0.58  # a letter's mean width
+RULE: dict[str, Any] = {"color": "0.4", "linewidth": 0.6, "zorder": 1}  # zero lines, diagonals and the like
+Legend = Sequence[tuple[str, dict[str, Any]]]  # each label, with the style of its line or bar
 
 
 def page_width() -> float:
@@ -25,21 +27,63 @@ def page_width() -> float:
 
 def plain(text: object, width: float = 99, most_lines: int = 3) -> str:
     """Return text wrapped to `width`, with dollar signs that are not read as mathematics."""
-    wrapped = textwrap.fill(str(text), max(6, int(width / LETTER)), max_lines=most_lines, placeholder="…")
+    longest_word = max(map(len, str(text).split()), default=0)
+    letters = max(6, int(width / LETTER), longest_word if longest_word <= 14 else 0)  # a short word stays whole
+    wrapped = textwrap.fill(str(text), letters, max_lines=most_lines, placeholder="…")
     return wrapped.replace("$", r"\$")
 
 
-def shown(value: object, column: str | None) -> str:
-    """Code names become titles, but a table's own words stay as they are."""
-    return str(value) if column in OWN_WORDS else title(value)
+def widest(labels: Iterable[str]) -> float:
+    return LETTER * max((len(line) for label in labels for line in label.splitlines()), default=0)
 
 
-def levels(table: pd.DataFrame, column: str | None) -> list[Any]:
-    return table[column].unique().tolist() if column else [None]
+def check_columns(table: pd.DataFrame, *columns: str | None) -> None:
+    if table.empty:
+        raise UsageError("The table has no lines, so there is nothing to draw.")
+    for column in filter(None, columns):
+        check_name("column", column, map(str, table))
 
 
 def select(table: pd.DataFrame, column: str | None, value: Any) -> pd.DataFrame:
-    return table[table[column] == value] if column else table
+    if not column:
+        return table
+    return table[table[column].isna() if pd.isna(value) else table[column] == value]
+
+
+def row_labels(names: Sequence[Any], column: str, key: Key) -> tuple[dict[Any, str], float]:
+    """Return the label of each row, and the height that a row needs."""
+    labels = {name: plain(key.label(name, column), min(18, page_width() * 0.42), 2) for name in names}
+    return labels, 2.3 if any("\n" in label for label in labels.values()) else 1.35
+
+
+def label_rows(ax: Axes, labels: Sequence[str], *, striped: bool = False) -> None:
+    ax.set_yticks(range(len(labels)), labels)
+    ax.set_ylim(len(labels) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+    if striped:
+        for place in range(1, len(labels), 2):
+            ax.axhspan(place - 0.5, place + 0.5, color="0.96", zorder=0, linewidth=0)
+
+
+def log_axis(ax: Axes, values: pd.Series) -> None:
+    if (values <= 0).any():
+        raise UsageError(f"log_x cannot show {values.name} = {values.min():g}; leave out such lines, or log_x.")
+    ax.set_xscale("log")
+    span = values.max() / values.min()
+    ax.xaxis.set_major_locator(LogLocator(subs=(1,) if span > 50 else (1, 2, 5), numticks=6))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    ax.minorticks_off()
+
+
+def _columns(n_panels: int, room: float) -> int:
+    """Return how many panels go side by side where `room` of them fit: few rows, and a full last one."""
+
+    def cost(n_columns: int) -> float:
+        empty_share = -n_panels % n_columns / n_columns
+        squeeze = 0.9 if n_columns > room else 0
+        return ceil(n_panels / n_columns) + 3 * empty_share + squeeze
+
+    return min(range(1, max(1, min(n_panels, int(room * 1.15))) + 1), key=cost)
 
 
 class Panels:
@@ -52,28 +96,35 @@ class Panels:
         ax: Axes | None,
         *,
         height: float,
+        key: Key | None = None,
         least_width: float = 10,
         margin: float = 4,
         share: tuple[bool, bool] = (True, True),
+        square: bool = False,
     ) -> None:
-        self.values = levels(table, column)
+        key = key or Key()
+        self.values = key.levels(table, column)
         self.tables = [select(table, column, value) for value in self.values]
         self.own_figure = ax is None
         if ax is not None and len(self.values) > 1:
             raise UsageError(f"ax takes one panel, but {column} has {len(self.values)} values; select one, or omit ax.")
-        n_rows = ceil(len(self.values) / max(1, int((page_width() - margin) / least_width)))
-        n_columns = ceil(len(self.values) / n_rows)
+        n_columns = _columns(len(self.values), (page_width() - margin) / least_width)
         self.width = (page_width() - margin) / n_columns - 1
+        self.height = min(height, self.width) if square else height
         self.figure: Any = ax.figure if ax else Figure(layout="constrained")
-        self.axes = [ax] if ax else self._subplots(n_rows, n_columns, height, share)
+        self.axes = [ax] if ax else self._subplots(n_columns, share)
         for axes, value in zip(self.axes, self.values, strict=True):
             axes.xaxis.set_major_locator(MaxNLocator(min(8, max(3, int(self.width / 4))), steps=[1, 2, 5, 10]))
-            if column:
-                axes.set_title(plain(shown(value, column), self.width))
+            if column or self.own_figure:
+                # With its place given, matplotlib does not measure the axes for the title at every drawing.
+                axes.set_title(plain(key.label(value, column), self.width) if column else "", y=1)
+            if square:
+                axes.set_box_aspect(1)
 
-    def _subplots(self, n_rows: int, n_columns: int, height: float, share: tuple[bool, bool]) -> list[Axes]:
+    def _subplots(self, n_columns: int, share: tuple[bool, bool]) -> list[Axes]:
+        n_rows = ceil(len(self.values) / n_columns)
         self.figure.set_figheight(0)
-        self._grow(n_rows * (height + 3.5) + 2)
+        self._grow(n_rows * (self.height + 3.5) + 2)
         grid = self.figure.subplots(n_rows, n_columns, sharex=share[0], sharey=share[1], squeeze=False).ravel()
         for spare in range(len(self.values), len(grid)):
             grid[spare].remove()
@@ -83,12 +134,10 @@ class Panels:
     def _grow(self, ems: float) -> None:
         self.figure.set_figheight(self.figure.get_figheight() + ems * mpl.rcParams["font.size"] / 72)
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[tuple[Axes, pd.DataFrame]]:
         return zip(self.axes, self.tables, strict=True)
 
-    def finish(
-        self, xlabel: str = "", ylabel: str = "", legend: Sequence[tuple[str, Look]] = (), dashed: bool = False
-    ) -> Figure:
+    def finish(self, xlabel: str = "", ylabel: str = "", legend: Legend = ()) -> Figure:
         alone = len(self.axes) == 1
         if xlabel:
             label = plain(xlabel, self.width if alone else page_width() - 2)
@@ -97,30 +146,18 @@ class Panels:
             height = self.figure.get_figheight() * 72 / mpl.rcParams["font.size"]
             (self.axes[0].set_ylabel if alone else self.figure.supylabel)(plain(ylabel, height - 4))
         if legend:
-            self._legend(legend, dashed)
+            self._legend(legend)
         return self.figure
 
-    def _legend(self, entries: Sequence[tuple[str, Look]], dashed: bool) -> None:
+    def _legend(self, entries: Legend) -> None:
         names = [plain(name, 16, 2) for name, _ in entries]
-        handles = [Line2D([], [], color=c, marker=m, linestyle=d if dashed else "") for _, (c, m, d) in entries]
+        handles = [Patch(**ink) if "facecolor" in ink else Line2D([], [], **ink) for _, ink in entries]
         if not self.own_figure:
             self.axes[0].legend(handles, names)
             return
+        dashed = any(ink.get("linestyle") for _, ink in entries)
         widths = [widest([name]) + (3.6 if dashed else 2.4) for name in names]
         n_rows = 1 if sum(widths) < page_width() else ceil(len(names) / max(1, int(page_width() / max(widths))))
         spacing = {"columnspacing": 1.0, "handletextpad": 0.3, "handlelength": 2.2 if dashed else 1.0}
         self.figure.legend(handles, names, loc="outside upper center", ncols=ceil(len(names) / n_rows), **spacing)
         self._grow(1.5 * n_rows + 0.8)
-
-
-def widest(labels: Iterable[str]) -> float:
-    return LETTER * max((len(line) for label in labels for line in label.splitlines()), default=0)
-
-
-def series(table: pd.DataFrame, by: str | None) -> dict[Any, Look]:
-    by_name = by in ("explainer", "source")
-    return {value: look(value, None if by_name else place) for place, value in enumerate(levels(table, by))}
-
-
-def legend_of(looks: dict[Any, Look], by: str | None) -> list[tuple[str, Look]]:
-    return [(shown(value, by), own) for value, own in looks.items()] if by else []

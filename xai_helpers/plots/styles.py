@@ -1,13 +1,13 @@
-"""Page sizes, fonts, and the one palette."""
+"""Page sizes and fonts."""
 
+import re
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import matplotlib as mpl
 import matplotlib.style
 
-from xai_helpers.errors import check_name
-from xai_helpers.seeds import derive
+from xai_helpers.errors import UsageError, nearest
 
 
 class Style(NamedTuple):
@@ -23,49 +23,33 @@ STYLES = {
     "greyscale": Style(7.0, 8, grey=True),
 }
 
-# Okabe and Ito's colours, with three of Paul Tol's, which colour-blind readers can tell apart.
-ORANGE, BLUE, GREEN, RED, PINK, SKY = "#E69F00", "#0072B2", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
-INDIGO, WINE, OLIVE, GREY, BLACK = "#332288", "#882255", "#999933", "#888888", "#000000"
-_GREYS = {ORANGE: "0.55", BLUE: "0", GREEN: "0.3", RED: "0.45", PINK: "0.65", SKY: "0.6", INDIGO: "0.15", WINE: "0.25"}
+_PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}  # TeX's points, as \the\columnwidth prints them
+_WIDTH = re.compile(r"(\d+\.?\d*|\.\d+)\s*(in|cm|mm|pt)\b")
+_LEAST_EMS = 30  # on a narrower page the labels leave no room for the data, so the font shrinks
 
 
-class Look(NamedTuple):
-    colour: str
-    marker: str
-    dashes: Any = "-"
+def _parse(name: object) -> Style:
+    widths = [float(number) / _PER_INCH[unit] for number, unit in _WIDTH.findall(str(name))]
+    words = _WIDTH.sub(" ", str(name)).split()
+    pages = [word for word in words if word != "greyscale"]
+    if not (words or widths) or len(widths) > 1 or len(pages) > 1 or not set(words) <= set(STYLES):
+        raise UsageError(
+            f"Unknown style {name!r}. Did you mean {nearest(name, STYLES)!r}? Choose from: {', '.join(STYLES)}; "
+            "or give a width, as in '85mm', '3.2in' or 'greyscale 85mm'."
+        )
+    page = STYLES[pages[0] if pages else "two_columns"]
+    inches = widths[0] if widths else page.inches
+    if not 1 <= inches <= 50:
+        raise UsageError(f"The width of style {name!r} must be from 1in to 50in (26mm to 1270mm).")
+    fitting = 7 if inches < 5 else max(8, inches * 8 / 7.5)
+    points = page.points if pages else fitting
+    return Style(inches, min(points, inches * 72 / _LEAST_EMS), grey="greyscale" in words)
 
 
-_CYCLE = (Look(INDIGO, "o"), Look(RED, "s", "--"), Look(SKY, "^", "-."), Look(OLIVE, "D", ":"), Look(WINE, "v", "--"))
-_LOOKS = {
-    "lime": Look(GREEN, "o"),
-    "shap": Look(BLUE, "s", "--"),
-    "linda_bn": Look(ORANGE, "^", "-."),
-    "acv": Look(PINK, "D", ":"),
-    "maple": Look(RED, "v", "-."),
-    "kernel_shap": Look(SKY, "P", "--"),
-    "lime_continuous": Look(OLIVE, "h", ":"),
-    "random": Look(GREY, "x", ":"),
-    "all_features": Look(GREY, "+", "--"),
-    "ripper": Look(INDIGO, "o"),
-    "glocalx": Look(ORANGE, "X", "--"),
-    "ga2m": Look(SKY, "p", "--"),
-    "small_tree": Look(WINE, "^", "-."),
-    "majority": Look(GREY, "x", ":"),
-    "teacher": Look(BLACK, "*"),
-    "twin": Look(BLACK, "*", ":"),
-    "truth": Look(BLACK, "*"),
-    "authors": Look(BLACK, "x", "--"),
-    **dict(zip(("tree", "logistic", "naive_bayes", "linear"), _CYCLE, strict=False)),
-    **dict(zip(("true", "black_box", "queries"), _CYCLE, strict=False)),
-    **dict(zip(("published", "revised"), _CYCLE, strict=False)),
-}
-_OWN = tuple(Look(colour, marker) for marker in "<>*d" for colour in (WINE, INDIGO, BLACK))
-
-
-def look(name: object, position: int | None = None) -> Look:
-    """Return a series' colour, marker and dashes. A user's explainer gets its own from its name alone."""
-    found = _LOOKS.get(str(name)) or (_OWN[derive(name) % len(_OWN)] if position is None else _CYCLE[position % 5])
-    return found._replace(colour=_GREYS.get(found.colour, "0.4")) if is_grey() else found
+def check_style(name: object) -> str:
+    """Return `name` if it is one of `STYLES`, a width such as "85mm", or both, as in "greyscale 85mm"."""
+    _parse(name)
+    return str(name)
 
 
 def is_grey() -> bool:
@@ -73,8 +57,8 @@ def is_grey() -> bool:
 
 
 def style(name: str) -> AbstractContextManager[None]:
-    """Return a context in which figures are made and saved in one of `STYLES`."""
-    inches, points, grey = STYLES[check_name("style", name, STYLES)]
+    """Return a context in which figures are made and saved in a style; `check_style` says which there are."""
+    inches, points, grey = _parse(name)
     thin = points / 14
     settings = {
         "figure.figsize": (inches, inches * 0.6),

@@ -3,17 +3,22 @@
 import io
 import json
 import warnings
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from xai_helpers.engine.store import FORMAT_VERSION
+from xai_helpers.errors import UsageError
 from xai_helpers.paths import write_atomically
 from xai_helpers.reporting.tables import from_csv, text_columns, to_csv
 
+FORMAT_VERSION = 1
+OWN = "own:"  # marks the name of a reader's plot function, which is only ever shown
+_FIELDS = {"plot": str, "options": dict, "caption": str, "notebook": str, "text_columns": list}
 # Without dates and versions, the same results give the same bytes.
 FORMATS: dict[str, dict[str, None]] = {
     "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
@@ -22,9 +27,24 @@ FORMATS: dict[str, dict[str, None]] = {
 }
 
 
+def _as_json(value: Any, *, strict: bool) -> Any:
+    """Return an option as JSON holds it. Unless `strict`, anything else is noted by its type."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(name): _as_json(item, strict=strict) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item, strict=strict) for item in value]
+    if isinstance(value, str | int | float | None):
+        return value
+    if strict:
+        raise UsageError(f"A saved chart's options are text, numbers, lists or dicts, not a {type(value).__name__}.")
+    return f"<{type(value).__name__}>"
+
+
 @dataclass(frozen=True)
 class Recipe:
-    """All that is needed to draw a figure again, in any style."""
+    """All that is needed to draw a figure again, in any style. A reader's own function is not stored."""
 
     plot: str
     options: dict[str, Any]
@@ -32,45 +52,154 @@ class Recipe:
     notebook: str
     text_columns: list[str]
     csv: bytes
+    own_call: Callable[[], Any] | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, plot: Any, table: pd.DataFrame, caption: str, notebook: str = "", **options: Any) -> "Recipe":
-        return cls(plot.__name__, options, caption, notebook, text_columns(table), to_csv(table))
+        """`plot` is one of `plots`, or any function of the table and options that draws with matplotlib."""
+        from xai_helpers.plots import CHARTS
+
+        if not callable(plot):
+            raise UsageError(f"plot must be a function, such as plots.dots, not {plot!r}.")
+        if isinstance(plot, partial) and not plot.args:
+            plot, options = plot.func, plot.keywords | options
+        name = getattr(plot, "__name__", type(plot).__name__)
+        if CHARTS.get(name) is plot:
+            return cls(name, _as_json(options, strict=True), caption, notebook, text_columns(table), to_csv(table))
+        given = table.copy()
+        flat = table.reset_index() if any(name and name not in table for name in table.index.names) else table
+        flat = flat.set_axis([str(column) for column in flat], axis="columns")
+        noted = _as_json(options, strict=False)
+        return cls(
+            OWN + name,
+            noted,
+            caption,
+            notebook,
+            text_columns(flat),
+            to_csv(flat),
+            lambda: plot(given.copy(), **options),
+        )
 
     @classmethod
     def read(cls, path: Path) -> "Recipe":
-        fields = json.loads(path.read_text("utf-8"))
-        del fields["format_version"]
-        return cls(**fields, csv=path.with_suffix(".csv").read_bytes())
+        try:
+            stored = json.loads(path.read_bytes())
+        except (OSError, ValueError) as error:
+            raise UsageError(f"{path} cannot be read as JSON ({error}). Run its notebook again, or move it.") from None
+        version = stored.get("format_version") if isinstance(stored, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise UsageError(f"{path} has format {version}, which needs a later release of xai-study.")
+        if version != FORMAT_VERSION or not all(isinstance(stored.get(name), kind) for name, kind in _FIELDS.items()):
+            raise UsageError(f"{path} does not describe a figure of xai-study. Move it out of that folder.")
+        if not path.with_suffix(".csv").is_file():
+            raise UsageError(f"{path} has lost its table, {path.stem}.csv. Run its notebook again.")
+        return cls(**{name: stored[name] for name in _FIELDS}, csv=path.with_suffix(".csv").read_bytes())
+
+    @property
+    def is_own(self) -> bool:
+        return self.plot.startswith(OWN)
+
+    def table(self) -> pd.DataFrame:
+        return from_csv(self.csv, self.text_columns)
 
     def draw(self, style: str, formats: Sequence[str] = tuple(FORMATS)) -> dict[str, bytes]:
+        """Return the drawing in each format, and under "digest" a short digest of the data that it shows."""
         from xai_helpers import plots
+        from xai_helpers.plots.digest import digest
 
-        drawn = {}
         with plots.style(style), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the font lacks some scripts; tables show them
-            figure = getattr(plots, self.plot)(from_csv(self.csv, self.text_columns), **self.options)
-            figure.get_layout_engine().execute(figure)
-            figure.set_layout_engine(None)  # laid out once, for every format
-            for kind in formats:
-                figure.savefig(buffer := io.BytesIO(), format=kind, metadata=FORMATS[kind])
-                drawn[kind] = buffer.getvalue()
+            with self._figure() as figure:
+                drawn = {"digest": digest(figure).encode()}
+                _lay_out_once(figure)
+                for kind in formats:
+                    figure.savefig(buffer := io.BytesIO(), format=kind, metadata=FORMATS[kind])
+                    drawn[kind] = buffer.getvalue()
         return drawn
 
+    @contextmanager
+    def _figure(self) -> Iterator[Any]:
+        from xai_helpers.plots import CHARTS
+
+        if self.own_call:
+            with _own_figure(self.own_call) as figure:
+                yield figure
+        elif self.plot in CHARTS:
+            yield CHARTS[self.plot](self.table(), **self.options)
+        else:
+            raise UsageError(f"{self.plot!r} is not one of xai_helpers.plots, so only its notebook can draw it.")
+
     def save(self, stem: Path, style: str) -> dict[str, bytes]:
-        fields = {"format_version": FORMAT_VERSION} | {k: v for k, v in asdict(self).items() if k != "csv"}
+        """Write the five files, and return their contents and the digest."""
+        fields = {"format_version": FORMAT_VERSION} | {name: getattr(self, name) for name in _FIELDS}
         files = self.draw(style) | {"csv": self.csv, "json": f"{json.dumps(fields, indent=1)}\n".encode()}
-        for kind, content in files.items():
-            write_atomically(stem.with_suffix(f".{kind}"), content)
+        for kind in (*FORMATS, "csv", "json"):
+            write_atomically(stem.with_name(f"{stem.name}.{kind}"), files[kind])
         return files
 
 
-def _redraw(path: Path, out: Path, style: str) -> None:
-    Recipe.read(path).save(out / path.stem, style)
+@contextmanager
+def _own_figure(call: Callable[[], Any]) -> Iterator[Any]:
+    """Yield what a reader's function drew, and close it, or a notebook would show it twice."""
+    import matplotlib.pyplot as plt
+    from matplotlib.figure import Figure, SubplotParams
+
+    before = set(plt.get_fignums())
+    plt.figure()  # so that pyplot does not draw into a figure that is already open
+    try:
+        result = call()
+        if isinstance(result, tuple) and result:  # as from plt.subplots
+            result = result[0]
+        figure = getattr(result, "figure", None)
+        if not isinstance(figure, Figure):
+            figure = plt.gcf()
+        if not figure.axes or getattr(figure, "number", None) in before:
+            raise UsageError(
+                "The plot function drew nothing new. Return its Figure or Axes, and do not call plt.show()."
+            )
+        if figure.get_layout_engine() is None and vars(figure.subplotpars) == vars(SubplotParams()):
+            figure.set_layout_engine("tight")
+        yield figure
+    finally:
+        for number in set(plt.get_fignums()) - before:
+            plt.close(number)
+
+
+def _lay_out_once(figure: Any) -> None:
+    """Otherwise each format would measure all the labels again."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            if not axis.get_label_text():
+                axis.set_label_coords(0, 0)  # an empty label is placed too, by measuring every tick
+
+
+def alt_text(recipe: Recipe) -> str:
+    """Return one line of plain text for a reader who cannot see the figure: its caption, kind, axes and extremes."""
+    from xai_helpers.plots.descriptions import describe
+
+    return " ".join(f"{recipe.caption} {describe(recipe.plot, recipe.table(), recipe.options)}".split())
+
+
+def _redraw(recipe: Recipe, path: Path, out: Path, style: str) -> None:
+    try:
+        recipe.save(out / path.stem, style)
+    except (ValueError, TypeError, KeyError) as error:
+        raise UsageError(f"{path} cannot be drawn from its CSV and options: {error}") from error
 
 
 def restyle(folder: Path, out: Path, style: str, n_jobs: int) -> int:
-    """Draw every figure of `folder` again from its CSV, and return how many there were."""
+    """Draw the figures of `folder` again from their CSVs, and return how many. No code that a file names is run."""
     from joblib import Parallel, delayed
 
-    return len(Parallel(n_jobs)(delayed(_redraw)(path, out, style) for path in sorted(folder.glob("*.json"))))
+    from xai_helpers.plots import check_style
+
+    check_style(style)
+    recipes = {path: Recipe.read(path) for path in sorted(folder.glob("*.json"))}
+    for path, recipe in recipes.items():
+        if recipe.is_own:
+            print(f"Skipped {path.stem}: it has a plot function of your own. Run its notebook with this style.")
+    jobs = [delayed(_redraw)(recipe, path, out, style) for path, recipe in recipes.items() if not recipe.is_own]
+    return len(Parallel(n_jobs)(jobs))

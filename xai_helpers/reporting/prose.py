@@ -23,7 +23,19 @@ def say(text: str) -> None:
 def literal(text: object) -> str:
     """Return Markdown that shows `text` as it is."""
     escaped = re.sub(r"[\\`*\[\]|~<>&#!]|(?<![^\W_])_|_(?![^\W_])", lambda mark: f"&#{ord(mark[0])};", str(text))
-    return escaped.replace("$", "<span>\\$</span>")
+    # Sphinx would make a dash of "--" and an ellipsis of "...", even from entities, but not across a tag.
+    apart = re.sub(r"(?<=-)-|(?<=\.)\.", lambda mark: f"<span>{mark[0]}</span>", escaped)
+    return apart.replace("$", "<span>\\$</span>")
+
+
+def count(n: int, noun: str, plural: str | None = None) -> str:
+    """Return "1 cell" or "2 cells". Give `plural` where an ending does not make it, as in "cell is", "cells are"."""
+    if n == 1:
+        return f"1 {noun}"
+    if plural is None:
+        stem = re.sub(r"(?<=[^aeiou])y$", "ie", noun)
+        plural = f"{stem}es" if stem.endswith(("s", "x", "ch", "sh")) else f"{stem}s"
+    return f"{n:,} {plural}"
 
 
 def named(names: object) -> str:
@@ -35,6 +47,8 @@ def named(names: object) -> str:
 
 def where(table: pd.DataFrame, /, **conditions: Any) -> pd.DataFrame:
     """Return the lines whose columns have these values; a list means any of them."""
+    if table.columns.empty:
+        return table
     for column, wanted in conditions.items():
         table = table[table[column].isin(wanted if isinstance(wanted, list | tuple) else [wanted])]
     return table
@@ -45,6 +59,8 @@ def without_controls(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _means(table: pd.DataFrame, column: str, of: str) -> pd.Series:
+    if table.empty:  # it may lack its columns too
+        return pd.Series(dtype=float)
     return dataset_means(table.astype({column: float}), [of], column).dropna()
 
 
@@ -60,6 +76,11 @@ def ranking(table: pd.DataFrame, column: str, of: str = "explainer", digits: int
 
 
 def leader(table: pd.DataFrame, column: str, of: str = "explainer", **conditions: Any) -> str:
-    """Return the title of what has the highest mean."""
-    means = _means(where(table, **conditions), column, of)
-    return named(means.idxmax()) if len(means) else "n/a"
+    """Return the title of what has the highest mean: "LIME and SHAP, tied" for a tie, and "none" if all score 0."""
+    means = _means(where(table, **conditions), column, of).round(9)
+    if means.empty:
+        return "n/a"
+    if not means.any():
+        return "none"
+    best = means.index[means == means.max()]
+    return named(best) if len(best) == 1 else f"{named(best)}, tied"

@@ -1,12 +1,15 @@
 """Tables as CSV, LaTeX and HTML. In each, a user's text stays text."""
 
+import html
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
+from xai_helpers.errors import UsageError, check_name
 from xai_helpers.paths import write_atomically
 from xai_helpers.scoring.statistics import Interval, dataset_means
 from xai_helpers.studies.naming import OWN_WORDS, heading, title
@@ -20,7 +23,23 @@ _LATEX = {
     **{"<": r"\textless{}", ">": r"\textgreater{}", "²": r"\textsuperscript{2}", "–": "--", "\n": " ", "\r": " "},
     **{"≤": r"$\leq$", "≥": r"$\geq$", "≠": r"$\neq$", "±": r"$\pm$", "−": "$-$", "×": r"$\times$"},
     **{"α": r"$\alpha$", "τ": r"$\tau$", "κ": r"$\kappa$", "ρ": r"$\rho$"},
+    **{"β": r"$\beta$", "δ": r"$\delta$", "ε": r"$\epsilon$", "λ": r"$\lambda$", "μ": r"$\mu$", "σ": r"$\sigma$"},
+    **{"φ": r"$\phi$", "χ": r"$\chi$", "Δ": r"$\Delta$", "≈": r"$\approx$", "∞": r"$\infty$", "∈": r"$\in$"},
 }
+# Code names that are everyday words too. As the name of a column, they mean the word.
+_PLAIN_WORDS = {
+    "paper",
+    "contribution",
+    "tree",
+    "forest",
+    "network",
+    "linear",
+    "true",
+    "queries",
+    "majority",
+    "perfect",
+}
+Bold = Mapping[str, str] | None
 
 
 def text_columns(table: pd.DataFrame) -> list[str]:
@@ -46,11 +65,17 @@ def readable(table: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
     if {"estimate", "low", "high"} <= set(table):
         table = table.assign(estimate=with_intervals(table, digits)).drop(columns=["low", "high"])
     from_values = table.attrs.get("columns_from_values", ())
-    text = {
-        heading(name, name in from_values): [_cell(value, str(name), digits) for value in column]
-        for name, column in table.items()
-    }
-    return pd.DataFrame(text, dtype=object)
+    heads = [_heading(name, from_values=name in from_values) for name in table]
+    # Two columns under one heading could not be told apart.
+    heads = [head if heads.count(head) == 1 else str(name) for name, head in zip(table, heads, strict=True)]
+    cells = [[_cell(value, str(name), digits) for value in column] for name, column in table.items()]
+    text = pd.DataFrame(dict(zip(heads, cells, strict=True)), dtype=object)
+    text.attrs["headings"] = dict(zip(map(str, table), heads, strict=True))
+    return text
+
+
+def _heading(name: object, *, from_values: bool) -> str:
+    return str(name).capitalize() if name in _PLAIN_WORDS and not from_values else heading(name, from_values)
 
 
 def wide(
@@ -89,12 +114,37 @@ def _cell(value: object, column: str, digits: int) -> str:
     return f"{value:z,.{digits}f}" if abs(value) < 1e7 else f"{value:.1e}"
 
 
-def to_html(text: pd.DataFrame) -> str:
+def _marked_up(text: pd.DataFrame, escape: Callable[[str], str], bold: Bold, template: str) -> pd.DataFrame:
+    """Return the table escaped, with the best cells of the columns in `bold` put into `template`."""
+    marked = text.map(lambda cell: escape(str(cell)))
+    headings = {str(head): head for head in text} | text.attrs.get("headings", {})
+    for name, best in (bold or {}).items():
+        head = headings[check_name("column", name, headings)]
+        if best not in ("min", "max"):
+            raise UsageError(f"bold takes 'min' or 'max' for {name}, not {best!r}.")
+        # Numbers are compared as printed, so those that look the same are treated the same.
+        printed = text[head].astype(str).str.replace(",", "").str.replace("−", "-").str.replace("<0.001", "0")
+        numbers = pd.to_numeric(printed.str.split().str[0], errors="coerce")
+        if numbers.isna().all() and (text[head] != GAP).any():
+            raise UsageError(f"bold needs a column of numbers, and {name} has none.")
+        chosen = numbers == numbers.agg(best)
+        marked.loc[chosen, head] = marked.loc[chosen, head].map(template.format)
+    return marked.rename(columns=lambda head: escape(str(head)))
+
+
+def to_html(text: pd.DataFrame, *, bold: Bold = None) -> str:
+    """`bold` says which value of a column is best, as in {"mean_rank": "min", "score": "max"}."""
+    marked = _marked_up(text, partial(html.escape, quote=False), bold, "<strong>{}</strong>")
     with pd.option_context("display.max_colwidth", None):
-        return str(text.to_html(index=False, border=0, classes="tex2jax_ignore mathjax_ignore"))
+        return str(marked.to_html(index=False, border=0, escape=False, classes="tex2jax_ignore mathjax_ignore"))
 
 
-def to_latex(text: pd.DataFrame) -> str:
+def _escape_latex(cell: str) -> str:
+    parts = re.split("(?<=-)(?=-)", cell)  # two hyphens together would print as a dash
+    return "{}".join(part.translate(str.maketrans(_LATEX)) for part in parts)
+
+
+def to_latex(text: pd.DataFrame, *, bold: Bold = None) -> str:
     """Return a booktabs `tabular`. Columns of sentences wrap, and share what the others leave of the line."""
     lengths = {name: max(map(len, column), default=0) for name, column in text.items()}
     long = [name for name, length in lengths.items() if length > 36]
@@ -106,12 +156,14 @@ def to_latex(text: pd.DataFrame) -> str:
         return "l" if any(re.search("[a-df-zA-Z]", cell) for cell in text[name]) else "r"
 
     def line(cells: Sequence[str]) -> str:
-        return " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in cells) + r" \\"
+        return " & ".join(cells) + r" \\"
 
-    head = [f"\\begin{{tabular}}{{{''.join(map(alignment, text))}}}", r"\toprule", line(list(text)), r"\midrule"]
-    return "\n".join([*head, *map(line, text.to_numpy().tolist()), r"\bottomrule", r"\end{tabular}", ""])
+    marked = _marked_up(text, _escape_latex, bold, r"\textbf{{{}}}")
+    head = [f"\\begin{{tabular}}{{{''.join(map(alignment, text))}}}", r"\toprule", line(list(marked)), r"\midrule"]
+    return "\n".join([*head, *map(line, marked.to_numpy().tolist()), r"\bottomrule", r"\end{tabular}", ""])
 
 
-def save_table(table: pd.DataFrame, stem: Path, digits: int = 2) -> None:
-    write_atomically(stem.with_suffix(".csv"), to_csv(table))
-    write_atomically(stem.with_suffix(".tex"), to_latex(readable(table, digits)).encode())
+def save_table(table: pd.DataFrame, stem: Path, digits: int = 2, *, bold: Bold = None) -> None:
+    latex = to_latex(readable(table, digits), bold=bold)
+    write_atomically(stem.with_name(f"{stem.name}.csv"), to_csv(table))
+    write_atomically(stem.with_name(f"{stem.name}.tex"), latex.encode())

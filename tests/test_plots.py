@@ -1,0 +1,187 @@
+"""What each plot function draws, against its table."""
+
+from itertools import combinations
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.colors import to_hex
+from matplotlib.text import Annotation
+
+from xai_helpers import UsageError, plots
+
+TABLE = pd.DataFrame(
+    {
+        "explainer": ["lime", "lime", "random", "random"],
+        "dataset": ["a", "b", "a", "b"],
+        "budget": [100, 10, 10, 100],
+        "estimate": [0.9, 0.5, 0.1, -0.2],
+    }
+).assign(low=lambda table: table.estimate - 0.1, high=lambda table: table.estimate + 0.2)
+
+
+def words(texts):
+    return [text.get_text() for text in texts]
+
+
+def arrows(ax):
+    at = {text.get_position(): text.get_text() for text in ax.texts if not isinstance(text, Annotation)}
+    return [(at[text.xyann], at[text.xy]) for text in ax.texts if getattr(text, "arrow_patch", None)]
+
+
+def test_dots_lie_on_their_rows_with_their_intervals():
+    (ax,) = plots.dots(TABLE, y="dataset", by="explainer", order=["b"]).axes
+    rows = words(ax.get_yticklabels())
+    assert rows == ["b", "a"]
+    drawn = [(rows[round(y)], x) for line in ax.lines for x, y in line.get_xydata()]
+    assert drawn == list(zip(TABLE.dataset, TABLE.estimate, strict=True))
+    ends = [segment[:, 0] for bars in ax.collections for segment in bars.get_segments()]
+    assert np.allclose(ends, TABLE[["low", "high"]])
+
+
+def test_panels_with_different_rows_list_only_their_own():
+    left, right = plots.dots(TABLE.iloc[[0, 3]], y="explainer", panels="dataset").axes
+    assert (words(left.get_yticklabels()), words(right.get_yticklabels())) == (["LIME"], ["Random"])
+    assert right.lines[0].get_xydata().tolist() == [[-0.2, 0]]
+
+
+def test_grouped_bars_have_their_lengths_and_do_not_overlap():
+    (ax,) = plots.bars(TABLE, x="estimate", y="dataset", by="explainer").axes
+    assert [bar.get_width() for bar in ax.patches] == TABLE.estimate.tolist()
+    assert [round(bar.get_center()[1]) for bar in ax.patches] == [0, 1, 0, 1]
+    assert not any(one.get_bbox().overlaps(other.get_bbox()) for one, other in combinations(ax.patches, 2))
+
+
+def test_lines_run_in_order_and_a_control_is_thin_without_a_band():
+    (ax,) = plots.lines(TABLE, x="budget", by="explainer").axes
+    lime, control = ax.lines
+    assert lime.get_xydata().tolist() == [[10, 0.5], [100, 0.9]]
+    assert control.get_linewidth() < lime.get_linewidth()
+    (band,) = ax.collections
+    assert np.allclose(band.get_paths()[0].get_extents().intervaly, [0.4, 1.1])
+
+
+def test_scatter_names_and_joins_its_points():
+    (ax,) = plots.scatter(TABLE, x="budget", y="estimate", text="dataset", join="explainer", log_x=True).axes
+    assert ax.lines[0].get_xydata().tolist() == TABLE[["budget", "estimate"]].to_numpy().tolist()
+    assert ax.lines[1].get_xydata().tolist() == [[10, 0.5], [100, 0.9]]
+    assert [(text.get_text(), text.xy[1]) for text in ax.texts] == list(zip(TABLE.dataset, TABLE.estimate, strict=True))
+    assert ax.get_xscale() == "log"
+    with pytest.raises(UsageError, match="log_x cannot show"):
+        plots.scatter(TABLE, x="estimate", y="budget", log_x=True)
+
+
+def test_an_identity_plot_is_square_with_equal_limits():
+    figure = plots.scatter(TABLE, x="low", y="high", diagonal=True)
+    figure.draw_without_rendering()
+    (ax,) = figure.axes
+    assert ax.get_xlim() == ax.get_ylim()
+    assert ax.get_xlim()[0] < TABLE.low.min() < TABLE.high.max() < ax.get_xlim()[1]
+    assert ax.bbox.width == pytest.approx(ax.bbox.height)
+
+
+@pytest.mark.parametrize("lines", [[0], [0, 1], [0, 2], [0, 1, 2, 3]])
+def test_heatmap_cells_have_an_area_and_legible_values_in_any_shape(lines):
+    table = TABLE.iloc[lines]
+    (ax,) = plots.heatmap(table, x="dataset", y="explainer", value="estimate").axes
+    (mesh,) = ax.collections
+    assert mesh.get_array().ravel().tolist() == table.estimate.tolist()
+    assert np.ptp(mesh.get_coordinates(), axis=(0, 1)).tolist() == [table.dataset.nunique(), table.explainer.nunique()]
+    assert (ax.texts[0].get_text(), ax.texts[0].get_color()) == (".90", "white")
+
+
+def test_paired_draws_a_dot_per_data_set_and_their_mean():
+    table = pd.DataFrame({"pair": "A − B", "dataset": list("aabc"), "difference": [0, 0.2, 0.3, 0.8]})
+    (ax,) = plots.paired(table, y="pair", margin=0.05).axes
+    each, mean, zero = (line.get_xdata() for line in ax.lines)
+    assert np.allclose([*each, *mean, *zero], [0.1, 0.3, 0.8, 0.4, 0, 0])
+    # Each end is drawn by 1 resample in 27, which is more than 2.5%.
+    assert np.allclose(ax.collections[0].get_segments()[0][:, 0], [0.1, 0.8])
+    assert (ax.patches[0].get_x(), ax.patches[0].get_width()) == (-0.05, 0.1)
+
+
+@pytest.mark.parametrize("critical", [0.01, 2.5, 20])
+def test_a_bar_joins_two_methods_just_when_they_do_not_differ(critical):
+    ranks = np.random.default_rng(0).uniform(1, 14, 14)
+    table = pd.DataFrame({"explainer": list("abcdefghijklmn"), "mean_rank": ranks, "critical_difference": critical})
+    (ax,) = plots.critical_difference(table).axes
+    assert [label[-1] for label in words(ax.get_yticklabels())] == table.sort_values("mean_rank").explainer.tolist()
+    bars = [line.get_xdata() for line in ax.lines if len(line.get_xdata()) == 2]
+    for low, high in combinations(sorted(ranks), 2):
+        assert any(first <= low and high <= last for first, last in bars) == (high - low < critical)
+
+
+def test_networks_and_flows_draw_their_arcs():
+    arcs = pd.DataFrame({"kind": ["one", "two"], "tail": ["A", "B"], "head": ["B", "A"], "marked": False})
+    assert [arrows(ax) for ax in plots.network(arcs, panels="kind").axes] == [[("A", "B")], [("B", "A")]]
+    boxes = pd.DataFrame({"name": ["A", "B"], "x": [0, 1], "y": [0, 2], "to": ["B", None], "label": ["fit", None]})
+    (ax,) = plots.flow(boxes).axes
+    assert arrows(ax) == [("A", "B")]
+    assert (ax.texts[1].get_position(), ax.texts[-1].get_text()) == ((1, 2), "fit")
+    with pytest.raises(UsageError, match="Unknown box 'C'"):
+        plots.flow(boxes.assign(to="C"))
+
+
+@pytest.mark.parametrize("style", ["two_columns", "1in"])
+def test_a_tree_marks_its_path_as_a_tree_or_an_outline(style):
+    nodes = [(0, -1, 0, "", "root", True), *((n, 0, 1, "if", f"leaf{n}", n == 2) for n in range(1, 5))]
+    with plots.style(style):
+        (ax,) = plots.tree(pd.DataFrame(nodes, columns=["node", "parent", "depth", "branch", "name", "on_path"])).axes
+    (leaf,) = (text for text in ax.texts if text.get_text().endswith("leaf2"))
+    marked = max(ax.lines, key=lambda line: line.get_linewidth())
+    assert tuple(marked.get_xydata()[-1]) == leaf.get_position()
+
+
+def test_shapes_are_steps_for_numbers_and_dots_for_levels():
+    lines = [("age", "", 1, -1), ("age", "", 2, 3), ("sex", "f", np.nan, 2), ("sex", "m", np.nan, -2)]
+    age, sex = plots.shapes(pd.DataFrame(lines, columns=["feature", "level", "value", "effect"]).assign(score="")).axes
+    assert age.lines[0].get_xydata().tolist() == [[1, -1], [2, 3]]
+    assert {words(sex.get_xticklabels())[int(x)]: y for x, y in sex.lines[0].get_xydata()} == {"f": 2, "m": -2}
+
+
+def legend(names, by="explainer", **options):
+    figure = plots.dots(pd.DataFrame({by: names, "row": "a", "estimate": 1}), y="row", by=by, **options)
+    (key,) = figure.legends
+    looks = [(to_hex(line.get_color()), line.get_marker()) for line in key.legend_handles]
+    assert looks == [(to_hex(line.get_color()), line.get_marker()) for line in figure.axes[0].lines]
+    return dict(zip(words(key.get_texts()), looks, strict=True))
+
+
+def test_series_take_labels_colours_and_order_and_keep_their_looks():
+    before = legend(["lime", "mine", "shap"])
+    after = legend(["lime", "mine", "shap"], labels={"lime": "A", "mine": "B"}, colours={"shap": "red"}, order=["shap"])
+    assert list(after.items()) == [("SHAP", ("#ff0000", "s")), ("A", before["LIME"]), ("B", before["mine"])]
+    assert legend(["LIME"], by="tool")["LIME"] == before["LIME"]
+    with pytest.raises(UsageError, match="colour of 'lime'"):
+        legend(["lime"], colours={"lime": "greenish"})
+
+
+@pytest.mark.parametrize(("style", "by"), [("two_columns", "explainer"), ("greyscale", "explainer"), ("85mm", "kind")])
+def test_no_two_series_look_alike(style, by):
+    names = ["lime", "ripper", "tree", "true", "published", "truth", "teacher", "perfect", "random", "majority"]
+    names += [f"LIME, {n}" for n in range(14)]
+    with plots.style(style):
+        looks = legend(names, by, colours={"LIME, 0": "black", "LIME, 1": "k"})
+    assert len(set(looks.values())) == len(names)
+
+
+@pytest.mark.parametrize(("style", "n_panels"), [("one_column", 3), ("two_columns", 6), ("130mm", 4)])
+def test_the_last_row_of_panels_is_full(style, n_panels):
+    with plots.style(style):
+        figure = plots.bars(pd.DataFrame({"x": 1, "y": "a", "panel": range(n_panels)}), x="x", y="y", panels="panel")
+    assert np.prod(figure.axes[0].get_gridspec().get_geometry()) == n_panels
+
+
+def test_styles_take_a_width_and_refuse_the_rest():
+    for name, inches in {
+        "3.2in": 3.2,
+        "slides 25.4 cm": 10,
+        "greyscale one_column": 3.4,
+        "254mm greyscale": 10,
+    }.items():
+        with plots.style(plots.check_style(name)):
+            assert mpl.rcParams["figure.figsize"][0] == pytest.approx(inches)
+    for name in ("", "85", "0mm", "-3in", "85in", "3in 4in", "slides one_column", "slide", None):
+        with pytest.raises(UsageError, match="style"):
+            plots.check_style(name)

@@ -1,0 +1,61 @@
+import pandas as pd
+import pytest
+
+from xai_helpers import UsageError
+from xai_helpers.reporting.prose import count, leader, literal, ranking
+from xai_helpers.reporting.tables import readable, save_table, to_html, to_latex, wide
+
+SCORES = pd.DataFrame({"explainer": ["lime", "shap", "acv"], "f1": [0.1 + 0.2, 0.3, 0.1], "mean_rank": [10.0, 2, 3]})
+
+
+def test_no_winner_is_named_without_one():
+    assert leader(SCORES, "mean_rank") == "LIME"
+    assert leader(SCORES, "f1") == "LIME and SHAP, tied"
+    assert leader(SCORES.assign(f1=0), "f1") == "none"
+    for empty in (SCORES[:0], SCORES.assign(f1=None), pd.DataFrame()):
+        assert leader(empty, "f1", explainer="lime") == ranking(empty, "f1") == "n/a"
+
+
+def test_counts_agree_with_their_nouns():
+    counted = [count(1, "cell"), count(0, "cell"), count(1200, "query"), count(2, "black box"), count(2, "is", "are")]
+    assert counted == ["1 cell", "0 cells", "1,200 queries", "2 black boxes", "2 are"]
+
+
+def test_two_hyphens_do_not_become_a_dash():
+    pytest.importorskip("myst_parser")
+    from docutils.core import publish_parts
+    from myst_parser.parsers.docutils_ import Parser
+
+    def page(text):
+        html = publish_parts(text, parser=Parser(), writer="html5", settings_overrides={"smart_quotes": True})["body"]
+        return html.replace("<span>", "").replace("</span>", "")
+
+    assert "–task" in page("Use --task")
+    assert "--task a---b ..." in page(literal("Use --task a---b ..."))
+    assert "-{}-task" in to_latex(pd.DataFrame({"flag": ["--task"]}))
+
+
+def test_the_best_values_are_bold_with_their_ties(tmp_path):
+    bold = {"f1": "max", "mean_rank": "min"}
+    save_table(SCORES, tmp_path / "scores", bold=bold)
+    assert (tmp_path / "scores.tex").read_text().splitlines()[4:7] == [
+        r"LIME & \textbf{0.30} & 10.00 \\",
+        r"SHAP & \textbf{0.30} & \textbf{2.00} \\",
+        r"ACV & 0.10 & 3.00 \\",
+    ]
+    assert to_html(readable(SCORES), bold=bold).count("<strong>") == 3
+    intervals = pd.DataFrame({"estimate": [-1, 0.5, None], "low": -2, "high": 9})
+    assert "<strong>0.50 [-2.00, 9.00]</strong>" in to_html(readable(intervals), bold={"estimate": "max"})
+    for wrong in ({"f2": "max"}, {"f1": "best"}, {"explainer": "max"}):
+        with pytest.raises(UsageError):
+            to_latex(readable(SCORES), bold=wrong)
+
+
+def test_a_plain_word_heads_its_column_unless_it_came_from_values():
+    assert list(readable(pd.DataFrame({"paper": [1], "tau": [1.0]}))) == ["Paper", "Kendall's τ"]
+    table = pd.DataFrame({"explainer": ["lime"], "truth": ["paper"], "estimate": [1.0]})
+    assert list(readable(wide(table, "explainer", "truth")))[1] == "Paper's truth"
+
+
+def test_columns_with_one_title_are_both_kept():
+    assert readable(pd.DataFrame({"lime": [1], "LIME": [2]})).to_numpy().tolist() == [["1", "2"]]
