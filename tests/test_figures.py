@@ -1,7 +1,10 @@
 import io
+import json
 import shutil
 import subprocess
+from functools import partial
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,19 +15,18 @@ from PIL import Image
 from xai_helpers import UsageError, plots
 from xai_helpers.cli import main
 from xai_helpers.explainers.registry import EXPLAINERS
-from xai_helpers.reporting.figures import Recipe
+from xai_helpers.reporting.figures import Recipe, alt_text, restyle
 from xai_helpers.reporting.prose import literal
 from xai_helpers.reporting.tables import from_csv, readable, to_csv, to_html, to_latex
-from xai_helpers.studies.parameters import STYLE_NAMES
 
 TEXTS = ["<b>", "a_b & c", "$x^$", "=1+1", "age <= 30", "[5%]", "'quoted", "NA", "\\input{x}", "-1"]
 TABLE = pd.DataFrame({"feature": TEXTS, "explainer": ["lime", "shap"] * 5, "estimate": np.linspace(-1, 1, 10)})
 RECIPE = Recipe.of(plots.dots, TABLE, "A caption.", y="feature", by="explainer")
 
 
-@pytest.mark.parametrize("style", STYLE_NAMES)
+@pytest.mark.parametrize("style", plots.STYLES)
 def test_each_style_has_its_real_width_and_embedded_fonts(style):
-    files = RECIPE.draw(style)
+    files = RECIPE.draw(style, ["png", "pdf"])
     picture = Image.open(io.BytesIO(files["png"])).convert("RGB")
     assert picture.width == round(plots.STYLES[style].inches * 200)
     assert b"/FontFile2" in files["pdf"]
@@ -33,6 +35,7 @@ def test_each_style_has_its_real_width_and_embedded_fonts(style):
 
 def test_restyling_gives_the_same_bytes_and_computes_nothing(cache, tmp_path):
     first = RECIPE.save(tmp_path / "run" / "figures" / "01_dots", "slides")
+    del first["digest"]
     assert main(["figures", "--from", "run", "--out", "again", "--style", "slides", "--jobs", "1"]) == 0
     assert {path.suffix[1:]: path.read_bytes() for path in (tmp_path / "again").iterdir()} == first
     assert not cache.exists()
@@ -65,10 +68,101 @@ def test_every_committed_figure_has_its_data_and_formats():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_every_table_compiles(tmp_path):
-    tables = [to_latex(readable(TABLE)), *(path.read_text("utf-8") for path in (ROOT / "figures").glob("*.tex"))]
+    tables = [
+        to_latex(readable(TABLE), bold={"estimate": "max"}),
+        *(path.read_text("utf-8") for path in (ROOT / "figures").glob("*.tex")),
+    ]
     body = "\\newpage\n".join(tables)
     (tmp_path / "all.tex").write_text(
         f"\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}{body}\\end{{document}}", "utf-8"
     )
     done = subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True, check=False)
     assert done.returncode == 0, done.stdout[-1000:]
+
+
+def digest_of(plot, table=TABLE, style="two_columns", **options):
+    return Recipe.of(plot, table, "", **options).draw(style, [])["digest"]
+
+
+def test_any_width_is_the_real_width():
+    files = RECIPE.draw("greyscale 85mm", ["png"])
+    picture = Image.open(io.BytesIO(files["png"])).convert("RGB")
+    assert picture.width == pytest.approx(85 / 25.4 * 200, abs=1)
+    assert not np.ptp(np.asarray(picture), axis=2).any()
+
+
+def test_the_digest_follows_the_data_and_not_the_style_or_last_bits():
+    def drawn(table, sign=1):
+        ax = Figure().subplots()
+        ax.plot(sign * table["estimate"], "o")
+        return ax
+
+    round_numbers = pd.DataFrame({"estimate": [0, 0.125, 0.5, 1, 1000.5]})
+    same = digest_of(drawn, round_numbers)
+    assert same == digest_of(drawn, round_numbers * (1 + 1e-13) + 1e-16, "slides")
+    assert same == digest_of(drawn, round_numbers * (1 - 1e-13) - 1e-16)
+    assert same != digest_of(drawn, round_numbers * 1.001)
+    assert same != digest_of(drawn, round_numbers, sign=-1)
+
+
+@pytest.mark.parametrize(
+    ("plot", "options"),
+    [
+        (plots.dots, {"y": "feature"}),
+        (plots.bars, {"y": "feature", "x": "estimate"}),
+        (plots.heatmap, {"y": "feature", "x": "explainer", "value": "estimate"}),
+    ],
+)
+def test_mirrored_data_change_the_digest(plot, options):
+    table = TABLE[:2]
+    assert digest_of(plot, table, **options) != digest_of(plot, table.assign(estimate=-table.estimate), **options)
+
+
+def dots(table, change):
+    """A reader's function, with the name of one of ours."""
+    plt.plot(change(table["estimate"]))
+
+
+def test_own_functions_draw_however_they_return_and_leave_nothing_open():
+    open_before = plt.figure()
+    ways = [
+        partial(dots, change=np.abs),
+        lambda table: plt.subplots()[1].plot(table["estimate"].abs())[0].axes,
+        lambda table: Figure().subplots().plot(table["estimate"].abs())[0].figure,
+    ]
+    assert len({digest_of(way) for way in ways}) == 1
+    assert plt.get_fignums() == [open_before.number]
+    assert not open_before.axes
+    plt.close(open_before)
+    with pytest.raises(UsageError, match="drew nothing"):
+        digest_of(lambda table: None)
+
+
+def test_restyling_skips_a_figure_with_its_own_function(tmp_path, capsys):
+    Recipe.of(dots, TABLE, "Mine.", change=np.abs).save(tmp_path / "mine_0.5", "one_column")
+    assert Recipe.read(tmp_path / "mine_0.5.json").table()["feature"].tolist() == TEXTS
+    assert restyle(tmp_path, tmp_path / "again", "slides", 1) == 0
+    assert "Skipped mine_0.5" in capsys.readouterr().out
+
+
+STORED = {"format_version": 1, "plot": "dots", "options": {}, "caption": "", "notebook": "", "text_columns": []}
+CHANGES = [{"format_version": 2}, {"plot": "style"}, {"options": {"y": "lost"}}, {"options": {"z": 1}}, {"options": 3}]
+
+
+@pytest.mark.parametrize("content", ["{", "[1]", '{"a": 1}', *(json.dumps(STORED | change) for change in CHANGES)])
+def test_a_foreign_or_damaged_file_is_named(content, tmp_path):
+    (tmp_path / "odd.json").write_text(content)
+    (tmp_path / "odd.csv").write_text("a\n1\n")
+    with pytest.raises(UsageError, match=r"odd\.json"):
+        restyle(tmp_path, tmp_path / "again", "slides", 1)
+
+
+def test_alt_text_names_the_extremes_in_the_readers_words():
+    recipe = Recipe.of(plots.dots, TABLE[:2], "Scores.", y="explainer", xlabel="F1", labels={"lime": "Ours"})
+    assert alt_text(recipe) == (
+        "Scores. Dot chart of F1, by explainer. "
+        "The largest value is that of SHAP (-0.778), and the smallest that of Ours (-1)."
+    )
+    for path in (ROOT / "figures").glob("*.json"):
+        stored = Recipe.read(path)
+        assert len(alt_text(stored)) > len(stored.caption) + 20

@@ -63,7 +63,7 @@ def paired(
                 place - 0.05 - 0.28 * spread,
                 "o",
                 color=colour,
-                markersize=size / 2,
+                markersize=size * 0.6,
                 markeredgewidth=0,
                 alpha=0.55,
             )

@@ -34,7 +34,7 @@ def _describe_diagram(plot: str, table: pd.DataFrame) -> str:
 
 
 def _describe_chart(plot: str, table: pd.DataFrame, options: dict[str, Any]) -> str:
-    def shown(value: object, column: str) -> str:
+    def shown(value: object, column: str | None) -> str:
         return str((options.get("labels") or {}).get(str(value), value if column in OWN_WORDS else title(value)))
 
     x, y, by, panels = (options.get(name) for name in ("x", "y", "by", "panels"))

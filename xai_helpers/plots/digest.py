@@ -39,7 +39,7 @@ def _drawn(axes: Axes) -> Iterator[Any]:
 def _rounded(values: Any) -> bytes:
     # arcsinh keeps about five significant digits, and takes noise around zero for zero. With the irrational offset,
     # no round number lies on the edge between two steps, where its last bit would decide.
-    numbers = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
+    numbers: np.ndarray = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
     steps = np.floor(np.arcsinh(numbers * 1e6) * 2e4 + np.sqrt(2) - 1)
     return np.nan_to_num(steps, nan=1e9, posinf=2e9, neginf=-2e9).astype("<i8").tobytes()
 

@@ -36,8 +36,7 @@ _PLAIN_WORDS = {
     "linear",
     "true",
     "queries",
-    "majority",
-    "perfect",
+    "replacement",
 }
 Bold = Mapping[str, str] | None
 
