@@ -185,3 +185,13 @@ def test_styles_take_a_width_and_refuse_the_rest():
     for name in ("", "85", "0mm", "-3in", "85in", "3in 4in", "slides one_column", "slide", None):
         with pytest.raises(UsageError, match="style"):
             plots.check_style(name)
+
+
+@pytest.mark.parametrize("style", ["1in", "50mm", "slides"])
+def test_a_lone_row_keeps_room_for_its_data(style):
+    with plots.style(style):
+        figure = plots.dots(TABLE[:1], y="explainer", panels="dataset", xlabel="Score")
+        figure.draw_without_rendering()
+        (ax,) = figure.axes
+        assert ax.bbox.height > ax.title.get_window_extent().height
+        assert ax.xaxis.label.get_window_extent().y0 >= 0

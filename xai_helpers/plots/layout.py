@@ -124,7 +124,7 @@ class Panels:
     def _subplots(self, n_columns: int, share: tuple[bool, bool]) -> list[Axes]:
         n_rows = ceil(len(self.values) / n_columns)
         self.figure.set_figheight(0)
-        self._grow(n_rows * (self.height + 3.5) + 2)
+        self._grow(n_rows * (max(self.height, 3.5) + 3.5) + 2)  # any less, and the labels squeeze a lone row away
         grid = self.figure.subplots(n_rows, n_columns, sharex=share[0], sharey=share[1], squeeze=False).ravel()
         for spare in range(len(self.values), len(grid)):
             grid[spare].remove()

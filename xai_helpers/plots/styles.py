@@ -60,6 +60,7 @@ def style(name: str) -> AbstractContextManager[None]:
     """Return a context in which figures are made and saved in a style; `check_style` says which there are."""
     inches, points, grey = _parse(name)
     thin = points / 14
+    gap = 3 * min(1, points / 7)  # in points; gaps shrink with a very small font
     settings = {
         "figure.figsize": (inches, inches * 0.6),
         "font.family": "DejaVu Sans",  # ships with matplotlib, so every machine draws the same
@@ -69,6 +70,10 @@ def style(name: str) -> AbstractContextManager[None]:
         **dict.fromkeys(["xtick.labelsize", "ytick.labelsize"], points * 0.92),
         **dict.fromkeys(["axes.linewidth", "xtick.major.width", "ytick.major.width", "grid.linewidth"], thin),
         **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon"], False),
+        **dict.fromkeys(["figure.constrained_layout.h_pad", "figure.constrained_layout.w_pad"], gap / 72),
+        **dict.fromkeys(["xtick.major.pad", "ytick.major.pad", "xtick.major.size", "ytick.major.size"], gap),
+        "axes.labelpad": gap * 4 / 3,
+        "axes.titlepad": gap * 2,
         "axes.axisbelow": True,
         "grid.color": "0.9",
         "lines.linewidth": thin * 2,
