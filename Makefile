@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --no-compile
+# uv installs the pins several times faster than pip. Like pip, it is to trust the system's certificates.
+UV := uv==0.13.15
+INSTALL := $(BIN)/uv pip install --system-certs --python .venv
 
 .PHONY: study test setup lint record lock
 
@@ -14,13 +16,19 @@ setup: .venv/ready
 
 .venv/ready: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
-	$(INSTALL) --quiet --no-deps -r requirements.txt
-	$(INSTALL) --quiet --no-build-isolation --no-deps -e .
+	@echo "Set-up 1 of 3: making .venv, and fetching the installer uv."
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install --disable-pip-version-check --quiet $(UV)
+	@echo "Set-up 2 of 3: installing the libraries of requirements.txt. The first time, this downloads them."
+	@$(INSTALL) --quiet --no-deps -r requirements.txt
+	@echo "Set-up 3 of 3: installing this project."
+	@$(INSTALL) --quiet --no-build-isolation --no-deps -e .
 ifdef PYTHONDONTWRITEBYTECODE  # then every import would compile again
-	$(BIN)/python -m compileall -qq -j 0 .venv/lib || true  # some packages ship files that are not meant to compile
+	@echo "Compiling the libraries, because PYTHONDONTWRITEBYTECODE is set."
+	@$(BIN)/python -m compileall -qq -j 0 .venv/lib || true  # some packages ship files that are not meant to compile
 endif
-	touch $@
+	@touch $@
+	@echo "Set-up is done. It runs again only if the dependencies change."
 
 lint: setup
 	$(BIN)/ruff check .
@@ -30,6 +38,6 @@ lint: setup
 record: setup
 	$(BIN)/xai-study run --record $(ARGS)
 
-lock:  # needs uv
+lock:  # needs uv on the path; `make setup` puts one in .venv/bin
 	uv pip compile pyproject.toml --all-extras --universal --fork-strategy fewest --python-version 3.11 \
 		--no-header --no-annotate -o requirements.txt
