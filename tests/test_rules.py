@@ -1,13 +1,11 @@
 import random
 from itertools import product
 from math import inf
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from wittgenstein.catnap import CatNap
 
 from xai_helpers import GLocalX, Lore, Ripper, load_dataset
 from xai_helpers.surrogates.merging import Judge, cut, join
@@ -98,9 +96,9 @@ def test_ripper_learns_several_classes():
 
 
 @pytest.mark.parametrize("name", ["heart", "german"])
-def test_bitsets_give_the_rules_of_wittgenstein_itself(name):
+def test_bitsets_give_the_rules_of_wittgenstein_itself(name, monkeypatch):
     table = load_dataset(name)
     ours = Ripper().fit(table.X, table.y).rules_
-    with patch("xai_helpers.surrogates.ripper.BitCoverage", CatNap):
-        assert Ripper().fit(table.X, table.y).rules_.rules == ours.rules
+    monkeypatch.setattr("xai_helpers.surrogates.ripper.FASTER_PARTS", {})
+    assert Ripper().fit(table.X, table.y).rules_.rules == ours.rules
     assert len(ours) > 1

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from xai_helpers.data.features import Feature, FeatureSpace
@@ -14,11 +15,20 @@ from xai_helpers.errors import UsageError
 def as_frame(X: Any) -> pd.DataFrame:
     """Return `X` as a frame; an array's columns are named x0, x1 and so on."""
     if isinstance(X, pd.DataFrame):
+        if X.columns.has_duplicates:
+            raise UsageError(f"Two columns are called {X.columns[X.columns.duplicated()][0]!r}; rename one.")
         return X
-    array = np.asarray(X)
+    array = X.toarray() if sparse.issparse(X) else np.asarray(X)
     if array.ndim != 2:
         raise UsageError(f"Expected a table of rows and columns, but got an array of shape {array.shape}.")
     return pd.DataFrame(array, columns=[f"x{column}" for column in range(array.shape[1])])
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """Return a column as floats, with gaps as NaN and dates as seconds since 1970."""
+    if pd.api.types.is_datetime64_any_dtype(column):
+        column = (column - pd.Timestamp(0, tz=column.dt.tz)).dt.total_seconds()
+    return column.to_numpy(dtype=float, na_value=np.nan)
 
 
 def _dtype(column: pd.Series) -> Any:
@@ -42,8 +52,6 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: object = None) -> Self:
         frame = as_frame(X)
-        if frame.columns.has_duplicates:
-            raise UsageError(f"Two columns are called {frame.columns[frame.columns.duplicated()][0]!r}; rename one.")
         self.dtypes_ = {name: _dtype(column) for name, column in frame.items()}
         self.levels_ = {name: kind.categories for name, kind in self.dtypes_.items() if kind == "category"}
         codes = self._codes_with_gaps(frame)
@@ -104,7 +112,9 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     def _codes_with_gaps(self, X: Any) -> np.ndarray:
         frame = as_frame(X)
-        if not isinstance(X, pd.DataFrame) and frame.shape[1] == len(self.dtypes_):
+        if not isinstance(X, pd.DataFrame):
+            if frame.shape[1] != len(self.dtypes_):
+                raise UsageError(f"The table has {frame.shape[1]} columns, but had {len(self.dtypes_)} when fitting.")
             frame = frame.set_axis(list(self.dtypes_), axis=1)
         if missing := [str(name) for name in self.dtypes_ if name not in frame]:
             raise UsageError(f"The table lacks columns that were there when fitting: {', '.join(missing)}.")
@@ -116,5 +126,5 @@ class Encoder(TransformerMixin, BaseEstimator):
                 # A category with a single level is one 0/1 column, whose code is its value.
                 codes[:, position] = np.where(found < 0, len(levels), found) if len(levels) > 1 else found + 1
             else:
-                codes[:, position] = frame[name].to_numpy(dtype=float, na_value=np.nan)
+                codes[:, position] = as_numbers(frame[name])
         return codes

@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api import types
 from scipy import sparse
 
-from xai_helpers.data.encoding import Encoder, as_frame
+from xai_helpers.data.encoding import Encoder, as_frame, as_numbers
 from xai_helpers.errors import UsageError
 
 
@@ -38,10 +38,8 @@ def own_columns(model: Any, table: pd.DataFrame) -> list[Any]:
 def as_table(X: Any, names: list[Any] | None = None) -> pd.DataFrame:
     """Return a frame, an array or a sparse matrix as a frame. `names` are for columns that have none."""
     if isinstance(X, pd.DataFrame):
-        if X.columns.has_duplicates:
-            raise UsageError(f"Two columns are called {X.columns[X.columns.duplicated()][0]!r}; rename one.")
-        return X
-    frame = as_frame(X.toarray() if sparse.issparse(X) else X).infer_objects()
+        return as_frame(X)
+    frame = as_frame(X).infer_objects()
     if names is not None and len(names) != frame.shape[1]:
         raise UsageError(f"The table has shape {frame.shape}, but needs rows of the model's {len(names)} columns.")
     return frame if names is None else frame.set_axis(names, axis=1)
@@ -84,7 +82,7 @@ class Adapter:
         plain = table[list(self.table)].astype(dict.fromkeys(self.categorical, "category"))
         for name, column in plain.items():
             if types.is_datetime64_any_dtype(column):
-                plain[name] = (column - pd.Timestamp(0, tz=column.dt.tz)).dt.total_seconds()
+                plain[name] = as_numbers(column)
         return plain
 
     def codes(self, X: Any) -> np.ndarray:
@@ -112,6 +110,10 @@ class Adapter:
     def predict(self, codes: np.ndarray) -> np.ndarray:
         return np.asarray(self.model.predict(self.rows(codes)))
 
+    def predict_table(self) -> np.ndarray:
+        """Ask the model about the table itself."""
+        return np.asarray(self.model.predict(self.handed_over(self.table)))
+
     def _levels(self, name: Any) -> pd.Series:
         """A value for each code, in the column's own type; the last is its own kind of gap."""
         column, levels = self.table[name], self.encoder.levels_[name]
@@ -135,7 +137,7 @@ class Adapter:
             return values.astype(dtype)
         whole = np.round(codes)
         can_be_missing = types.is_extension_array_dtype(dtype)
-        if (self.takes_fractions and (whole != codes).any()) or (np.isnan(codes).any() and not can_be_missing):
+        if (self.takes_fractions and (codes % 1 > 0).any()) or (np.isnan(codes).any() and not can_be_missing):
             return values
         if types.is_integer_dtype(dtype):
             limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype))

@@ -6,39 +6,67 @@ from itertools import islice
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
 from xai_helpers.data.encoding import Encoder
 from xai_helpers.errors import UsageError, check_count
 from xai_helpers.jit import kernel, popcount
+from xai_helpers.models.adapter import Adapter
+from xai_helpers.surrogates.base import TableEstimator, as_target, classes_of
 from xai_helpers.surrogates.coverage import to_bits, to_words
 from xai_helpers.surrogates.lore import LocalRule, Lore
 from xai_helpers.surrogates.merging import Judge, Measured, Theory, covered
 from xai_helpers.surrogates.rules import Rule, RuleSet
 
-BATCH_ROWS = 128
 
+class GLocalX(ClassifierMixin, TableEstimator):
+    """Imitate a fitted classifier by merging LORE's rules. `rules_` holds the best ⌈alpha / 2⌉ of each class.
 
-class GLocalX(ClassifierMixin, BaseEstimator):
-    """Imitate a fitted classifier by merging LORE's rules. `rules_` holds the best ⌈alpha / 2⌉ of each class."""
+    Two theories are merged where they meet on a sample of `batch_rows` rows. `keep_gaps` is as in `Lore`.
+    """
 
-    def __init__(self, black_box: Any = None, *, alpha: int = 10, random_state: int = 0) -> None:
-        self.black_box, self.alpha, self.random_state = black_box, alpha, random_state
+    def __init__(
+        self,
+        black_box: Any = None,
+        *,
+        alpha: int = 10,
+        batch_rows: int = 128,
+        keep_gaps: bool = True,
+        random_state: int = 0,
+    ) -> None:
+        self.black_box, self.alpha, self.batch_rows = black_box, alpha, batch_rows
+        self.keep_gaps, self.random_state = keep_gaps, random_state
 
-    def fit(self, X: Any, y: Any = None, *, rules: Iterable[Rule | LocalRule] | None = None) -> Self:
-        """Merge `rules`, by default LORE's for every row of `X`. Without a black box, `y` holds its labels."""
+    def fit(
+        self, X: Any, y: Any = None, *, rules: Iterable[Rule | LocalRule] | None = None, encoder: Encoder | None = None
+    ) -> Self:
+        """Merge `rules`, by default LORE's for every row of `X`. Without a black box, `y` holds its labels.
+
+        A `LocalRule` knows its encoding. Plain rules are read in that of `encoder`, or else in that of `X`.
+        """
         check_count("alpha", self.alpha)
+        check_count("batch_rows", self.batch_rows)
         if self.black_box is None and (y is None or rules is None):
             raise UsageError("GLocalX needs a black box, or both the local rules and the black box's labels as y.")
-        predicted = y if self.black_box is None else self.black_box.predict(X)
-        self.classes_ = np.unique(getattr(self.black_box, "classes_", predicted))
+        self._fitting_table(X)
+        adapter = Adapter(self.black_box, X, keep_gaps=self.keep_gaps)
+        predicted = as_target(y if self.black_box is None else adapter.predict_table(), len(adapter.table))
         if rules is None:
-            rules = Lore(self.black_box, random_state=self.random_state).fit(X).explain(X)
-        distinct = sorted({rule.rule if isinstance(rule, LocalRule) else rule for rule in rules})
-        self.encoder_, labels = Encoder().fit(X), np.searchsorted(self.classes_, predicted)
+            rules = Lore(self.black_box, keep_gaps=self.keep_gaps, random_state=self.random_state).fit(X).explain(X)
+        rules = list(rules)
+        local = [rule for rule in rules if isinstance(rule, LocalRule)]
+        self.encoder_ = self._shared_encoder(local, encoder) or adapter.encoder
+        self.classes_ = (
+            np.unique(self.black_box.classes_) if hasattr(self.black_box, "classes_") else classes_of(predicted)
+        )
+        if local:  # LORE may have seen classes that these rows lack
+            self.classes_ = np.union1d(self.classes_, np.concatenate([rule.classes for rule in local]))
+        labels = np.searchsorted(self.classes_, predicted)
         judge = Judge(self.encoder_.transform(X), labels)
-        theories = [[judge.measure(rule)] for rule in distinct]
-        merged = merge_all(theories, judge, _batches(labels, np.random.default_rng(self.random_state)))
+        theories = [[judge.measure(rule)] for rule in sorted({self._plain(rule) for rule in rules})]
+        batches = _batches(labels, self.batch_rows, np.random.default_rng(self.random_state))
+        merged = merge_all(theories, judge, batches)
         self.merged_ = list({measured.rule: measured for theory in merged for measured in theory}.values())
         self.default_ = int(np.bincount(labels).argmax())
         self.rules_ = self.trimmed(self.alpha)
@@ -46,6 +74,8 @@ class GLocalX(ClassifierMixin, BaseEstimator):
 
     def trimmed(self, alpha: int) -> RuleSet:
         """Keep each class's best ⌈alpha / 2⌉ rules; the most faithful goes first."""
+        check_is_fitted(self)
+        check_count("alpha", alpha)
         kept: Theory = []
         for label in range(len(self.classes_)):
             own = [measured for measured in self.merged_ if measured.rule.label == label and measured.rule.conditions]
@@ -54,7 +84,25 @@ class GLocalX(ClassifierMixin, BaseEstimator):
         return RuleSet(rules, self.default_, self.encoder_, self.classes_)
 
     def predict(self, X: Any) -> np.ndarray:
+        X = self._rows(X)
         return self.rules_.predict(X)
+
+    def _shared_encoder(self, local: list[LocalRule], encoder: Encoder | None) -> Encoder | None:
+        encoders = list(dict.fromkeys(one for one in (encoder, *(rule.encoder for rule in local)) if one is not None))
+        if not encoders:
+            return None
+        if any(other.space_ != encoders[0].space_ for other in encoders):
+            raise UsageError("The rules are in different encodings; take them all from one fitted Lore.")
+        if encoders[0].is_marked_.any() and not self.keep_gaps:
+            raise UsageError("The rules mark gaps, but keep_gaps is False; give Lore and GLocalX the same keep_gaps.")
+        return encoders[0]
+
+    def _plain(self, rule: Rule | LocalRule) -> Rule:
+        if isinstance(rule, LocalRule):
+            return Rule(rule.rule.conditions, int(np.searchsorted(self.classes_, rule.classes[rule.rule.label])))
+        if any(column >= len(self.encoder_.space_.columns) for column, _, _ in rule.conditions):
+            raise UsageError("A rule names a column that the encoding lacks; pass the rules' own as encoder.")
+        return rule
 
 
 def _best_first(rules: Theory) -> Iterator[Measured]:
@@ -122,10 +170,10 @@ def _most_similar(words: np.ndarray, one: int, allowed: np.ndarray) -> tuple[int
     return partner, best
 
 
-def _batches(labels: np.ndarray, rng: np.random.Generator) -> Iterator[int]:
+def _batches(labels: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[int]:
     """Yield samples of rows, as bits, in which each label has its usual share."""
     strata = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-    share = min(1, BATCH_ROWS / len(labels))
+    share = min(1, size / len(labels))
     while True:
         chosen = np.zeros(len(labels), dtype=bool)
         for rows in strata:

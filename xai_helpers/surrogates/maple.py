@@ -6,12 +6,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.preprocessing import StandardScaler
 
 from xai_helpers.data.encoding import Encoder
+from xai_helpers.errors import UsageError, check_count, check_share
 from xai_helpers.seeds import stream
+from xai_helpers.surrogates.base import TableEstimator, as_target
+from xai_helpers.surrogates.scales import scale_if_needed
 
 PENALTY = 0.001
 MOST_SELECTION_ROWS = 500
@@ -23,24 +26,44 @@ class LocalModels(NamedTuple):
     slopes: np.ndarray  # (rows, encoded columns), per unit of each column
 
 
-class Maple(RegressorMixin, BaseEstimator):
+class Maple(RegressorMixin, TableEstimator):
     """Fit it to a black box's output: a predicted number, or the probability of one class.
 
-    A quarter of the rows, at most 500, is held out to choose how many columns the local models keep.
+    A quarter of the rows, at most 500, is held out to choose how many columns the local models keep. A split
+    chooses among the share `max_features` of the columns. With `keep_gaps`, a number that has gaps gets a second
+    column, which marks them.
     """
 
-    def __init__(self, *, n_estimators: int = 200, min_samples_leaf: int = 10, random_state: int = 0) -> None:
-        self.n_estimators, self.min_samples_leaf, self.random_state = n_estimators, min_samples_leaf, random_state
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 200,
+        min_samples_leaf: int = 10,
+        max_features: float = 0.5,
+        keep_gaps: bool = True,
+        random_state: int = 0,
+    ) -> None:
+        self.n_estimators, self.min_samples_leaf, self.max_features = n_estimators, min_samples_leaf, max_features
+        self.keep_gaps, self.random_state = keep_gaps, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        self.encoder_, y = Encoder().fit(X), np.asarray(y, dtype=float)
+        check_count("n_estimators", self.n_estimators)
+        if not (isinstance(self.min_samples_leaf, float) and 0 < self.min_samples_leaf < 1):  # a share of the rows
+            check_count("min_samples_leaf", self.min_samples_leaf)
+        if check_share("max_features", self.max_features) == 0:
+            raise UsageError("max_features must be above 0: it is the share of the columns that a split may use.")
+        X = self._fitting_table(X)
+        self.encoder_, y = Encoder(keep_gaps=self.keep_gaps).fit(X), as_target(y, len(X)).astype(float)
         self.scaler_ = StandardScaler().fit(self.encoder_.transform(X))
         Z = self._standardised(X)
         held_out, seen = np.split(stream("maple", self.random_state).permutation(len(Z)), [self._n_held_out(len(Z))])
         self.Z_, self.y_ = Z[seen], y[seen]
         self.forest_ = RandomForestRegressor(
-            self.n_estimators, max_features=0.5, min_samples_leaf=self.min_samples_leaf, random_state=self.random_state
-        ).fit(self.Z_, self.y_)
+            self.n_estimators,
+            max_features=float(self.max_features),
+            min_samples_leaf=self.min_samples_leaf,
+            random_state=self.random_state,
+        ).fit(self.Z_, scale_if_needed(self.y_).apply(self.y_))
         members = self._leaves(self.Z_)
         self.shares_ = (members / np.maximum(members.sum(axis=0), 1)).T.tocsr()
         ranked = self._ranked_columns()
@@ -68,6 +91,7 @@ class Maple(RegressorMixin, BaseEstimator):
         return min(n_rows // 4, MOST_SELECTION_ROWS)
 
     def _standardised(self, X: Any) -> np.ndarray:
+        X = self._rows(X)
         return self.scaler_.transform(self.encoder_.transform(X))
 
     def _leaves(self, Z: np.ndarray) -> sparse.csr_array:

@@ -15,8 +15,9 @@ class Evolution:
 
     def __init__(self, train: np.ndarray, categorical: np.ndarray, label: Callable[[np.ndarray], np.ndarray]) -> None:
         self.train, self.categorical, self.label = train, categorical, label
-        span = np.ptp(train, axis=0)
-        self.inverse_span = np.where(categorical | (span == 0), 0, 1 / np.where(span == 0, 1, span))
+        span = np.fmax.reduce(train) - np.fmin.reduce(train)
+        self.span, self.has_gaps = np.where(span > 0, span, 1), np.isnan(train).any(axis=0)
+        self.inverse_span = np.where(~categorical & ((span > 0) | self.has_gaps), 1 / self.span, 0)
 
     def run(
         self, rows: np.ndarray, seeds: np.ndarray, size: int, generations: int
@@ -39,7 +40,7 @@ class Evolution:
                 winners = (np.arange(2)[:, None], _tournaments(fitness, rng))
                 parents, labels[row] = people[row][winners], labels[row][winners]
                 people[row] = self._mutate(_cross_over(parents, rng), rng)
-                changed[row] = (people[row] != parents).any(axis=-1)
+                changed[row] = (self._differences(people[row], parents) != 0).any(axis=-1)
             labels[changed] = self._label_each_once(people[changed])
             for row, is_new_and_fit in enumerate(changed & ((labels == own[:, None, None]) == seeks_same)):
                 kept[row].append((people[row][is_new_and_fit], labels[row][is_new_and_fit]))
@@ -52,9 +53,18 @@ class Evolution:
 
     def distance(self, x: np.ndarray, people: np.ndarray) -> np.ndarray:
         """The share of differing categories and the numbers' RMS distance in ranges, each by its share of features."""
-        gaps, n_numbers = people - x, (~self.categorical).sum()
+        gaps, n_numbers = self._differences(people, x), (~self.categorical).sum()
         differing = (gaps != 0) @ self.categorical.astype(float)
         return (differing + np.sqrt(n_numbers * (gaps**2 @ self.inverse_span**2))) / len(x)
+
+    def _differences(self, people: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """A missing number is a whole range away from any other, and no way from a missing one."""
+        differences = people - others
+        for gene in np.flatnonzero(self.has_gaps):
+            is_one_missing = np.isnan(people[..., gene]) != np.isnan(others[..., gene])
+            own = differences[..., gene]
+            np.copyto(own, is_one_missing * self.span[gene], where=np.isnan(own))
+        return differences
 
     def _mutate(self, people: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         flat = people.reshape(-1, people.shape[-1])

@@ -3,20 +3,23 @@
 import random
 import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import reduce
-from math import inf
+from math import ceil, inf
 from operator import and_, or_
 from typing import Any, Self
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import wittgenstein
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from wittgenstein.base import Cond
 from wittgenstein.catnap import CatNap
 
 from xai_helpers.data.encoding import Encoder
+from xai_helpers.errors import check_count
+from xai_helpers.surrogates.base import TableEstimator, as_target, classes_of
 from xai_helpers.surrogates.coverage import to_bits, to_positions
 from xai_helpers.surrogates.rules import Condition, Rule, RuleSet
 
@@ -24,42 +27,63 @@ DECILES = np.arange(1, 10) / 10
 _GLOBAL_STATE = threading.Lock()
 
 
-class Ripper(ClassifierMixin, BaseEstimator):
+class Ripper(ClassifierMixin, TableEstimator):
     """An ordered rule set, in `rules_`. Numbers are offered to the learner as `x > t` at their deciles.
 
-    Classes are learned from the rarest up, and the most common one is the default.
+    Classes are learned from the rarest up, and the most common one is the default. They share `max_rules` evenly, and
+    what one leaves goes to the next. With `keep_gaps` a rule can ask whether a number is missing; without it, and in
+    columns that had no gaps when fitting, a gap counts as the median.
     """
 
-    def __init__(self, *, max_rules: int | None = None, random_state: int = 0) -> None:
-        self.max_rules, self.random_state = max_rules, random_state
+    def __init__(self, *, max_rules: int | None = None, keep_gaps: bool = True, random_state: int = 0) -> None:
+        self.max_rules, self.keep_gaps, self.random_state = max_rules, keep_gaps, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        encoder = Encoder().fit(X)
-        self.classes_, labels = np.unique(y, return_inverse=True)
+        if self.max_rules is not None:
+            check_count("max_rules", self.max_rules, least=0)
+        X = self._fitting_table(X)
+        y = as_target(y, len(X))
+        self.classes_, encoder = classes_of(y), Encoder(keep_gaps=self.keep_gaps).fit(X)
+        labels = np.searchsorted(self.classes_, y)
         tests, meanings = indicator_table(encoder, encoder.codes(X))
         *rarer, commonest = np.argsort(np.bincount(labels), kind="stable")
-        rules, remaining = [], np.ones(len(labels), dtype=bool)
-        for label in rarer if meanings else []:
-            learned = self._learn(tests[remaining].reset_index(drop=True), labels[remaining] == label)
+        rules: list[Rule] = []
+        remaining = np.ones(len(labels), dtype=bool)
+        for done, label in enumerate(rarer if meanings else []):
+            share = None if self.max_rules is None else ceil((self.max_rules - len(rules)) / (len(rarer) - done))
+            learned = self._learn(tests[remaining].reset_index(drop=True), labels[remaining] == label, share)
             rules += [Rule.of((meanings[test.feature, test.val] for test in rule.conds), label) for rule in learned]
             remaining &= labels != label
         self.rules_ = RuleSet(tuple(rules), int(commonest), encoder, self.classes_)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        X = self._rows(X)
         return self.rules_.predict(X)
 
-    def _learn(self, tests: pd.DataFrame, positive: np.ndarray) -> list[Any]:
-        learner = wittgenstein.RIPPER(n_discretize_bins=0, max_rules=self.max_rules, random_state=self.random_state)
+    def _learn(self, tests: pd.DataFrame, positive: np.ndarray, max_rules: int | None) -> list[Any]:
+        learner = wittgenstein.RIPPER(n_discretize_bins=0, max_rules=max_rules, random_state=self.random_state)
         learner.recalibrate_proba = lambda *_, **__: None  # slow, and only for probabilities
-        with _GLOBAL_STATE, warnings.catch_warnings(), patch("wittgenstein.ripper.CatNap", BitCoverage):
+        with _faster_parts(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", category=RuntimeWarning)  # that no rule was worth keeping
-            state = random.getstate()  # wittgenstein reseeds the global stream
-            try:
-                learner.fit(tests.assign(label=positive.astype(np.int16)), class_feat="label", pos_class=1)
-            finally:
-                random.setstate(state)
+            learner.fit(tests.assign(label=positive.astype(np.int16)), class_feat="label", pos_class=1)
         return learner.ruleset_.rules
+
+
+@contextmanager
+def _faster_parts() -> Iterator[None]:
+    """Lend wittgenstein parts that give its own answers sooner. It has no hook for them."""
+    with _GLOBAL_STATE:
+        originals = {(module, name): getattr(module, name) for module, name in FASTER_PARTS}
+        state = random.getstate()  # wittgenstein reseeds the global stream
+        try:
+            for (module, name), part in FASTER_PARTS.items():
+                setattr(module, name, part)
+            yield
+        finally:
+            random.setstate(state)
+            for (module, name), part in originals.items():
+                setattr(module, name, part)
 
 
 def indicator_table(encoder: Encoder, codes: np.ndarray) -> tuple[pd.DataFrame, dict[tuple[str, int], Condition]]:
@@ -67,21 +91,29 @@ def indicator_table(encoder: Encoder, codes: np.ndarray) -> tuple[pd.DataFrame, 
     tests: dict[str, np.ndarray] = {}
     meanings: dict[tuple[str, int], Condition] = {}
     for values, feature in zip(codes.T, encoder.space_.features, strict=True):
-        first = feature.columns[0]
-        if len(feature.columns) > 1:
+        if feature.is_one_hot:
             name = f"t{len(tests)}"
             tests[name] = np.where(values < len(feature.columns), values, -1)
             meanings |= {(name, level): (column, 0.5, inf) for level, column in enumerate(feature.columns)}
             continue
-        distinct = np.unique(values)
-        cuts = distinct if len(distinct) <= 10 else np.unique(np.quantile(values, DECILES, method="lower"))
-        if cuts[0] == distinct[-1] and len(distinct) > 1:  # nearly every row has the largest value
-            cuts = distinct[-2:]
-        for cut in cuts[cuts < distinct[-1]]:
+        gaps = np.isnan(values)
+        filled = values if feature.fill is None else np.where(gaps, feature.fill, values)
+        offers = [(feature.columns[0], cut, filled > cut) for cut in _cuts(values[~gaps])]
+        if gaps.any() and not gaps.all():
+            offers.append((feature.columns[1], 0.5, gaps))
+        for column, cut, is_above in offers:
             name = f"t{len(tests)}"
-            tests[name] = values > cut
-            meanings |= {(name, 0): (first, -inf, cut), (name, 1): (first, cut, inf)}
+            tests[name] = is_above
+            meanings |= {(name, 0): (column, -inf, cut), (name, 1): (column, cut, inf)}
     return pd.DataFrame(tests).astype(np.int16), meanings
+
+
+def _cuts(values: np.ndarray) -> np.ndarray:
+    distinct = np.unique(values)
+    if len(distinct) <= 10:
+        return distinct[:-1]
+    cuts = np.unique(np.quantile(values, DECILES, method="lower"))
+    return distinct[-2:-1] if cuts[0] == distinct[-1] else cuts[cuts < distinct[-1]]  # most rows may hold the largest
 
 
 class _Rows:
@@ -146,3 +178,6 @@ class BitCoverage(CatNap):
             # Holding the set keeps its id from being reused; only the last few are asked for again.
             self.converted = dict(list(self.converted.items())[-7:]) | {id(rows): (rows, to_bits(members))}
         return self.converted[id(rows)][1]
+
+
+FASTER_PARTS = {(wittgenstein.ripper, "CatNap"): BitCoverage}

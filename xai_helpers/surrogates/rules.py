@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from xai_helpers.data.encoding import Encoder
-from xai_helpers.data.features import FeatureSpace
+from xai_helpers.data.features import Feature, FeatureSpace
 
 Condition = tuple[int, float, float]  # an encoded column, and the interval (low, high] that it must lie in
 
@@ -46,25 +46,47 @@ class Rule:
 
     def describe(self, space: FeatureSpace) -> str:
         """Return the conditions in the table's own names and units."""
-        return " and ".join(_describe(condition, space) for condition in self.conditions) or "always"
+        owner, box = space.owner, {column: (low, high) for column, low, high in self.conditions}
+        parts = []
+        for column, low, high in self.conditions:
+            feature = space.features[owner[column]]
+            if feature.fill is None:
+                parts.append(_describe(feature, space.columns[column], low, high))
+            elif column == feature.columns[0] or feature.columns[0] not in box:  # once for its two columns
+                value, flag = (box.get(own, (-inf, inf)) for own in feature.columns)
+                parts.append(_describe_with_gaps(feature.name, feature.fill, value, flag))
+        return " and ".join(parts) or "always"
 
 
-def _describe(condition: Condition, space: FeatureSpace) -> str:
-    column, low, high = condition
-    name = space.columns[column]
-    feature = next(feature for feature in space.features if column in feature.columns)
+def _describe_with_gaps(name: str, fill: float, value: tuple[float, float], flag: tuple[float, float]) -> str:
+    """A gap is encoded as `fill` and a flag of 1. In words, it meets no comparison unless the words say so."""
+    takes_numbers = flag[0] < 0 <= flag[1]
+    takes_gaps = flag[0] < 1 <= flag[1] and value[0] < fill <= value[1]
+    if not takes_numbers:
+        return f"{name} is missing" if takes_gaps else "never"
+    if value == (-inf, inf):
+        return "always" if takes_gaps else f"{name} is not missing"
+    return f"({_interval(name, *value)} or {name} is missing)" if takes_gaps else _interval(name, *value)
+
+
+def _describe(feature: Feature, name: str, low: float, high: float) -> str:
     if feature.categorical and (low < 0 <= high) != (low < 1 <= high):
         holds = low < 1 <= high
         if name == feature.name:
             return f"{name} is {'true' if holds else 'false'}"
         return name if holds else f"{feature.name} ≠{name.removeprefix(f'{feature.name} =')}"
+    return _interval(name, low, high)
+
+
+def _interval(name: str, low: float, high: float) -> str:
     if low == -inf:
         return f"{name} ≤ {_number(high)}"
     return f"{name} > {_number(low)}" if high == inf else f"{_number(low)} < {name} ≤ {_number(high)}"
 
 
 def _number(value: float) -> str:
-    return np.format_float_positional(value, precision=7, fractional=False, trim="-")
+    digits = 7 if abs(value) < 1e6 else 15  # timestamps differ in their last digits
+    return np.format_float_positional(value, precision=digits, fractional=False, trim="-")
 
 
 @dataclass(frozen=True)

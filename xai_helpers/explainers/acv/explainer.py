@@ -5,17 +5,23 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils.multiclass import type_of_target
+import pandas as pd
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
 from xai_helpers.data.features import FeatureSpace, infer_space
-from xai_helpers.errors import UsageError
+from xai_helpers.errors import UsageError, check_count, check_share
 from xai_helpers.explainers.acv.forest import fit_forest, flatten, tune_forest
 from xai_helpers.explainers.acv.search import Trees, index_nodes, pack, subsets_in_order, sufficient_subsets
 from xai_helpers.explainers.request import Request
+from xai_helpers.models.adapter import as_table
 from xai_helpers.models.problem import Attribution
+from xai_helpers.surrogates.base import EitherTask, as_target
+from xai_helpers.surrogates.scales import typical_scale
 
-MOST_CANDIDATES = 10
+MOST_CANDIDATES = 20  # every subset of them is tried
+MOST_KEPT = 62  # features in one bit mask
+TARGET_STEP = 2.0**-16  # sums of its multiples are exact, so rounding noise cannot choose between equal splits
 LEVEL = 0.8
 MIN_ROWS = 5
 
@@ -44,12 +50,17 @@ class SufficientSets:
 class Search:
     """The search over one forest, one table of training rows and one list of candidate features."""
 
-    def __init__(self, trees: Trees, X_train: np.ndarray, owner: np.ndarray, candidates: Sequence[int]) -> None:
-        self.trees, self.candidates, self.n_features = (
-            trees,
-            [int(c) for c in candidates],
-            int(owner.max()) + 1,
-        )
+    def __init__(
+        self,
+        trees: Trees,
+        X_train: np.ndarray,
+        owner: np.ndarray,
+        candidates: Sequence[int],
+        *,
+        min_rows: int = MIN_ROWS,
+    ) -> None:
+        self.trees, self.candidates = trees, [int(candidate) for candidate in candidates]
+        self.n_features, self.min_rows = int(owner.max()) + 1, min_rows
         bits = np.zeros(self.n_features, dtype=np.int64)
         bits[self.candidates] = 1 << np.arange(len(self.candidates))
         self.nodes = index_nodes(trees, X_train, bits[owner])
@@ -57,13 +68,13 @@ class Search:
     def sdp(self, x: np.ndarray, agrees: np.ndarray) -> float:
         """The same-decision probability of all the candidates together."""
         everything = np.array([(1 << len(self.candidates)) - 1])
-        return float(sufficient_subsets(self.trees, self.nodes, x.copy(), pack(agrees), everything, 0.0, MIN_ROWS)[0])
+        return float(self._sufficient(x, agrees, everything, 0.0)[0])
 
     def explain(self, rows: np.ndarray, agreement: Any, level: float = LEVEL) -> list[SufficientSets]:
         """`agreement` yields, for each row, which training rows share its decision."""
         subsets, found = subsets_in_order(len(self.candidates)), []
         for x, agrees in zip(rows, agreement, strict=True):
-            sdp = sufficient_subsets(self.trees, self.nodes, x.copy(), pack(agrees), subsets, level, MIN_ROWS)
+            sdp = self._sufficient(x, agrees, subsets, level)
             sets = [
                 tuple(feature for bit, feature in enumerate(self.candidates) if subset >> bit & 1)
                 for subset in subsets[sdp >= 0].tolist()
@@ -71,53 +82,119 @@ class Search:
             found.append(SufficientSets(sets, sdp[sdp >= 0].tolist(), self.n_features))
         return found
 
+    def _sufficient(self, x: np.ndarray, agrees: np.ndarray, subsets: np.ndarray, level: float) -> np.ndarray:
+        return sufficient_subsets(self.trees, self.nodes, x.copy(), pack(agrees), subsets, level, self.min_rows)
 
-class ACV(BaseEstimator):
+
+class ACV(EitherTask):
     """A random forest that explains its own predictions by sufficient sets of features.
 
-    `X` is a numeric matrix. Whole-number or text targets are classes unless `task` says otherwise. In
-    regression, two decisions are the same within a squared distance of the targets' variance.
+    `X` holds numbers, without gaps. Text targets, and whole numbers that repeat, are classes unless `task` says
+    otherwise. In regression, two decisions are the same within a squared distance of the targets' variance.
+
+    A set is sufficient if its SDP reaches `level`. Sets are made of the `n_candidates` most important features, and
+    a tree is followed until fewer than `min_rows` rows are left. `forest_` works in the units of `scale_` and
+    `target_scale_`, so that those of the table do not matter.
     """
 
-    def __init__(self, *, task: str | None = None, level: float = LEVEL, random_state: int = 0) -> None:
+    def __init__(
+        self,
+        *,
+        task: str | None = None,
+        level: float = LEVEL,
+        n_candidates: int = 10,
+        min_rows: int = MIN_ROWS,
+        random_state: int = 0,
+    ) -> None:
         self.task, self.level, self.random_state = task, level, random_state
+        self.n_candidates, self.min_rows = n_candidates, min_rows
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = False
+        return tags
 
     def fit(self, X: Any, y: Any, *, space: FeatureSpace | None = None, targets: Any = None) -> Self:
         """Tune and fit the forest on `y`. SDP counts agreement with `targets`, by default `y` too."""
-        self.X_, y = np.asarray(X, dtype=float), np.asarray(y)
-        self.targets_ = y if targets is None else np.asarray(targets)
-        self.space_ = space or infer_space([str(column) for column in range(self.X_.shape[1])], self.X_, ())
-        self.classifies_ = self.task == "classification" if self.task else type_of_target(y) != "continuous"
-        size = tune_forest(self.X_, y, self.classifies_, self.random_state)
-        self.forest_ = fit_forest(self.X_, y, self.classifies_, *size, self.random_state)
+        check_share("level", self.level)
+        check_count("min_rows", self.min_rows)
+        if check_count("n_candidates", self.n_candidates) > MOST_CANDIDATES:
+            raise UsageError(f"n_candidates must be at most {MOST_CANDIDATES}, as every subset of them is tried.")
+        table = self._fitting_table(X)
+        if len(table) < 2:
+            raise UsageError("ACV cannot be tuned on 1 sample; give it more rows.")
+        self.X_, y = _numbers(table), self._fitting_target(y, len(table))
+        self.names_ = list(X) if isinstance(X, pd.DataFrame) else None
+        self.targets_ = y if targets is None else as_target(targets, len(y))
+        self.space_ = space or infer_space([str(name) for name in self.names_ or range(table.shape[1])], self.X_, ())
+        self.scale_ = typical_scale(self.X_)
+        if not self.classifies_:
+            self.target_scale_ = typical_scale(y)
+            y = np.round(self.target_scale_.apply(y) / TARGET_STEP) * TARGET_STEP
+        inputs = self.forest_inputs(self.X_)
+        size = tune_forest(inputs, y, self.classifies_, self.random_state)
+        self.forest_ = fit_forest(inputs, y, self.classifies_, *size, self.random_state)
         importance = self.space_.total(self.forest_.feature_importances_)
-        few = len(importance) <= MOST_CANDIDATES
+        few = len(importance) <= self.n_candidates
         self.candidates_ = (
-            np.arange(len(importance)) if few else np.argsort(-importance, kind="stable")[:MOST_CANDIDATES]
+            np.arange(len(importance)) if few else np.argsort(-importance, kind="stable")[: self.n_candidates]
         )
         return self
 
+    def forest_inputs(self, X: Any) -> np.ndarray:
+        """Return rows as `forest_` compares them: in its units, and rounded to single precision."""
+        table = as_table(self._rows(X))
+        if isinstance(X, pd.DataFrame) and self.names_ is not None:
+            if missing := [str(name) for name in self.names_ if name not in table]:
+                raise UsageError(f"The table lacks columns that were there when fitting: {', '.join(missing)}.")
+            table = table[self.names_]
+        return self.scale_.apply(self._rows(_numbers(table))).astype(np.float32).astype(float)
+
     def predict(self, X: Any) -> np.ndarray:
-        return self.forest_.predict(np.asarray(X, dtype=float))
+        inputs = self.forest_inputs(X)
+        predicted = self.forest_.predict(inputs)
+        return predicted if self.classifies_ else self.target_scale_.undo(predicted)
+
+    @available_if(EitherTask._may_classify)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        inputs = self.forest_inputs(X)
+        return self.forest_.predict_proba(inputs)
 
     def sdp(self, x: Any, features: Sequence[int], decision: Any = None) -> float:
         """The probability that the decision stays when only `features` of the row `x` are kept."""
-        x = np.asarray(x, dtype=float)
-        return self._search(features).sdp(x, self._agrees(self.predict([x])[0] if decision is None else decision))
+        row = x.to_frame().T if isinstance(x, pd.Series) else x if isinstance(x, pd.DataFrame) else [x]
+        inputs = self.forest_inputs(row)
+        if len(inputs) != 1:
+            raise UsageError(f"sdp takes one row, not {len(inputs)}.")
+        if len(features) > MOST_KEPT or not set(features) <= set(range(len(self.space_))):
+            raise UsageError(f"features must be at most {MOST_KEPT} positions from 0 to {len(self.space_) - 1}.")
+        agrees = self._agrees(self.predict(row)[0] if decision is None else decision)
+        return self._search(features).sdp(inputs[0], agrees)
 
     def explain(self, X: Any, decisions: Any = None) -> list[SufficientSets]:
         """Find each row's sufficient sets for `decisions`, by default the forest's own."""
-        decisions = self.predict(X) if decisions is None else decisions
-        search = self._search(self.candidates_.tolist())
-        return search.explain(np.asarray(X, dtype=float), map(self._agrees, decisions), self.level)
+        inputs = self.forest_inputs(X)
+        decisions = self.predict(X) if decisions is None else as_target(decisions, len(inputs))
+        return self._search(self.candidates_.tolist()).explain(inputs, map(self._agrees, decisions), float(self.level))
 
     def _search(self, candidates: Sequence[int]) -> Search:
-        return Search(flatten(self.forest_), self.X_, self.space_.owner, candidates)
+        inputs = self.forest_inputs(self.X_)
+        return Search(flatten(self.forest_), inputs, self.space_.owner, candidates, min_rows=self.min_rows)
 
     def _agrees(self, decision: Any) -> np.ndarray:
         if self.classifies_:
             return self.targets_ == decision
         return (self.targets_ - decision) ** 2 <= self.targets_.var()
+
+
+def _numbers(table: pd.DataFrame) -> np.ndarray:
+    try:
+        numbers = table.to_numpy(dtype=float, na_value=np.nan)
+    except ValueError as error:
+        raise UsageError(f"ACV takes only numbers, so encode the table first: {error}.") from None
+    if len(bad := table.columns[~np.isfinite(numbers).all(axis=0)]):
+        raise UsageError(f"Column {bad[0]!r} holds NaN or inf, which ACV does not take; fill or encode them first.")
+    return numbers
 
 
 def fit_surrogate(request: Request) -> ACV:

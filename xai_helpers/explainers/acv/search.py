@@ -40,9 +40,9 @@ def index_nodes(trees: Trees, X_train: np.ndarray, column_bit: np.ndarray) -> No
     """`column_bit` gives each column its candidate's bit, or 0."""
     bit = np.where(trees.left >= 0, column_bit[trees.column.clip(0)], 0)
     split, everyone = np.zeros(len(bit), dtype=np.int64), pack(np.ones(len(X_train), dtype=bool))
-    splits, split[bit > 0] = np.unique(
-        np.column_stack([trees.column, trees.threshold])[bit > 0], axis=0, return_inverse=True
-    )
+    cuts = np.column_stack([trees.column, trees.threshold])[bit > 0]
+    splits, inverse = np.unique(cuts, axis=0, return_inverse=True)
+    split[bit > 0] = inverse.ravel()  # numpy 2.0.0 gives it a second axis
     columns = np.ascontiguousarray(X_train.T)
     goes_left = np.array([everyone, *(pack(columns[int(column)] <= threshold) for column, threshold in splits)])
     return Nodes(bit, _at_or_below(trees, bit), split + 1, goes_left, everyone)
