@@ -28,7 +28,7 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     """Return a column as floats, with gaps as NaN and dates as seconds since 1970."""
     if pd.api.types.is_datetime64_any_dtype(column):
         column = (column - pd.Timestamp(0, tz=column.dt.tz)).dt.total_seconds()
-    return column.to_numpy(dtype=float, na_value=np.nan)
+    return column.to_numpy() if column.dtype == float else column.to_numpy(dtype=float, na_value=np.nan)
 
 
 def _dtype(column: pd.Series) -> Any:
@@ -86,8 +86,11 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     def encode(self, codes: np.ndarray) -> np.ndarray:
         """Turn the result of `codes` into that of `transform`."""
-        filled = np.where(np.isnan(codes) & ~self.is_marked_, self.fill_, codes)
-        return self.space_.from_codes((filled - self.low_) / self.span_)
+        scaled = np.array(codes, dtype=float)
+        np.copyto(scaled, self.fill_, where=np.isnan(scaled) & ~self.is_marked_)
+        scaled -= self.low_
+        scaled /= self.span_
+        return self.space_.from_codes(scaled)
 
     def codes(self, X: Any) -> np.ndarray:
         """Return (rows, features) in the table's own units, with categories as codes. Kept gaps are NaN."""
@@ -122,7 +125,9 @@ class Encoder(TransformerMixin, BaseEstimator):
         for position, name in enumerate(self.dtypes_):
             if name in self.levels_:
                 levels = self.levels_[name]
-                found = levels.get_indexer(frame[name])
+                column = frame[name]
+                is_coded = isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.categories is levels
+                found = column.array.codes.astype(np.intp) if is_coded else levels.get_indexer(column)
                 # A category with a single level is one 0/1 column, whose code is its value.
                 codes[:, position] = np.where(found < 0, len(levels), found) if len(levels) > 1 else found + 1
             else:

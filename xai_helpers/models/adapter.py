@@ -73,6 +73,7 @@ class Adapter:
         )
         self.categorical = [name for name in self.table if name in categorical]
         self.encoder = Encoder(keep_gaps=keep_gaps).fit(self.plain(self.table))
+        self.dtypes = self.table.dtypes.to_dict()
         self.levels = {name: self._levels(name) for name in self.encoder.levels_}
 
     def plain(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -96,6 +97,7 @@ class Adapter:
     def rows(self, codes: np.ndarray) -> Any:
         """Return coded rows as the model takes them."""
         position = {name: place for place, name in enumerate(self.table)}
+        codes = np.array(codes, order="F")  # a copy, as the model may write to its input
         columns = {name: self._values(name, codes[:, position[name]]) for name in self.columns}
         return self.handed_over(pd.DataFrame(columns, copy=False))
 
@@ -123,12 +125,14 @@ class Adapter:
             gaps = pd.Series([np.nan], dtype=column.dtype)
         return pd.concat([known, gaps.iloc[:1]], ignore_index=True)
 
-    def _values(self, name: Any, codes: np.ndarray) -> pd.Series:
-        dtype = self.table[name].dtype
+    def _values(self, name: Any, codes: np.ndarray) -> pd.Series | np.ndarray:
+        dtype = self.dtypes[name]
         if name in self.levels:
             # The code of a category with a single level is 1 for that level.
             places = codes if len(self.encoder.levels_[name]) > 1 else 1 - codes
-            return self.levels[name].take(places.astype(np.intp)).reset_index(drop=True)
+            return pd.Series(self.levels[name].array.take(places.astype(np.intp)), dtype=dtype, copy=False)
+        if dtype == codes.dtype:
+            return codes
         values = pd.Series(codes)
         if types.is_datetime64_any_dtype(dtype):
             moments = pd.to_datetime(values, unit="s", utc=True).dt.round("us")
@@ -137,9 +141,9 @@ class Adapter:
             return values.astype(dtype)
         whole = np.round(codes)
         can_be_missing = types.is_extension_array_dtype(dtype)
-        if (self.takes_fractions and (codes % 1 > 0).any()) or (np.isnan(codes).any() and not can_be_missing):
+        if (self.takes_fractions and (np.abs(codes - whole) > 0).any()) or (np.isnan(codes).any() and not can_be_missing):
             return values
         if types.is_integer_dtype(dtype):
             limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
             whole = whole.clip(limits.min, limits.max)
-        return pd.Series(whole).astype(dtype)
+        return pd.Series(whole).astype(dtype) if can_be_missing else whole.astype(dtype)

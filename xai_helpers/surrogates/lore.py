@@ -1,7 +1,8 @@
 """LORE (Guidotti et al., 2018): a rule and its counterfactuals, from a tree on an evolved neighbourhood."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from math import inf
 from typing import Any, Self
 
@@ -17,6 +18,7 @@ from xai_helpers.surrogates.base import TableEstimator, classes_of
 from xai_helpers.surrogates.neighbourhood import Evolution, distinct_rows
 from xai_helpers.surrogates.rules import Condition, Rule
 from xai_helpers.surrogates.scales import Scale, scale_if_needed
+from xai_helpers.surrogates.voting import predictor
 
 CELLS_AT_ONCE = 2_000_000  # individuals × features that evolve side by side
 LEAST_GAIN = 0.005  # bits per individual that a split must save
@@ -80,7 +82,8 @@ class Lore(TableEstimator):
                 f"Column {self.encoder_.space_.names[position]!r} has a gap, but had none when fitting. "
                 "Fit on rows that include these, or pass keep_gaps=False to count a gap as the median."
             )
-        evolution = Evolution(self.codes_, self.encoder_.space_.categorical, self._label)
+        label = partial(self._label, predictor(self.black_box))
+        evolution = Evolution(self.codes_, self.encoder_.space_.categorical, label)
         step = max(1, CELLS_AT_ONCE // (2 * self.population * len(self.encoder_.space_.columns)))
         for start in range(0, len(rows), step):
             batch = rows[start : start + step]
@@ -93,8 +96,8 @@ class Lore(TableEstimator):
         labels = [local.rule.label for local in self.explain(X)]
         return self.classes_[labels]
 
-    def _label(self, codes: np.ndarray) -> np.ndarray:
-        predicted = self.adapter_.predict(codes).ravel()
+    def _label(self, predict: Callable[[Any], Any], codes: np.ndarray) -> np.ndarray:
+        predicted = np.ravel(predict(self.adapter_.rows(codes)))
         labels = np.searchsorted(self.classes_, predicted).clip(max=len(self.classes_) - 1)
         if len(unknown := predicted[self.classes_[labels] != predicted]):
             raise UsageError(
@@ -107,17 +110,19 @@ class Lore(TableEstimator):
         space = self.encoder_.space_
         first, copy_of = distinct_rows(people)
         x, encoded, copies = space.from_codes(people[:1]), space.from_codes(people[first]), np.bincount(copy_of)
-        encoded = self.scale_.apply(encoded)
+        encoded = np.asfortranarray(self.scale_.apply(encoded), dtype=np.float32)
         tree = DecisionTreeClassifier(criterion="entropy", min_impurity_decrease=LEAST_GAIN, random_state=0)
-        rules = dict(leaf_rules(tree.fit(encoded, labels[first], sample_weight=copies), space, self.scale_))
-        own = rules[tree.apply(encoded[:1])[0]]
+        tree.fit(encoded, labels[first], sample_weight=copies)
+        leaves, rules = tree.apply(encoded, check_input=False), dict(leaf_rules(tree, space, self.scale_))
+        own = rules[leaves[0]]
         broken = {
             rule: sum(not low < x[0, column] <= high for column, low, high in rule.conditions)
             for rule in rules.values()
             if rule.label != own.label
         }
         nearest = tuple(rule for rule, count in broken.items() if count == min(broken.values()))
-        fidelity = float(np.average(tree.predict(encoded) == labels[first], weights=copies))
+        predicted = tree.classes_[tree.tree_.value[:, 0].argmax(axis=1)][leaves]
+        fidelity = float(np.average(predicted == labels[first], weights=copies))
         return LocalRule(own, nearest, fidelity, self.encoder_, self.classes_)
 
 

@@ -96,9 +96,10 @@ class Maple(RegressorMixin, TableEstimator):
 
     def _leaves(self, Z: np.ndarray) -> sparse.csr_array:
         """Return (rows, nodes of all trees), with a 1 at each row's leaves."""
-        starts = np.cumsum([0, *(tree.tree_.node_count for tree in self.forest_.estimators_)])
-        leaves = (self.forest_.apply(Z) + starts[:-1]).ravel()
-        row_starts = np.arange(len(Z) + 1) * self.n_estimators
+        trees, rows = [estimator.tree_ for estimator in self.forest_.estimators_], Z.astype(np.float32)
+        starts = np.cumsum([0, *(tree.node_count for tree in trees)])
+        leaves = (np.column_stack([tree.apply(rows) for tree in trees]) + starts[:-1]).ravel()
+        row_starts = np.arange(len(Z) + 1) * len(trees)
         return sparse.csr_array((np.ones(len(leaves)), leaves, row_starts), shape=(len(Z), starts[-1]))
 
     def _ranked_columns(self) -> np.ndarray:

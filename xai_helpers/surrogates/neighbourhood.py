@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from xai_helpers.jit import kernel
+
 TOURNAMENT = 3
 CROSSOVER = 0.5
 MUTATION = 0.2  # of an individual, and then of each of its genes
@@ -16,8 +18,8 @@ class Evolution:
     def __init__(self, train: np.ndarray, categorical: np.ndarray, label: Callable[[np.ndarray], np.ndarray]) -> None:
         self.train, self.categorical, self.label = train, categorical, label
         span = np.fmax.reduce(train) - np.fmin.reduce(train)
-        self.span, self.has_gaps = np.where(span > 0, span, 1), np.isnan(train).any(axis=0)
-        self.inverse_span = np.where(~categorical & ((span > 0) | self.has_gaps), 1 / self.span, 0)
+        self.span = np.where(span > 0, span, 1)
+        self.inverse_span = np.where(~categorical & ((span > 0) | np.isnan(train).any(axis=0)), 1 / self.span, 0)
 
     def run(
         self, rows: np.ndarray, seeds: np.ndarray, size: int, generations: int
@@ -37,10 +39,11 @@ class Evolution:
             changed = np.empty(labels.shape, dtype=bool)
             for row, rng in enumerate(streams):
                 fitness = self.fitness(rows[row], people[row], (labels[row] == own[row]) == seeks_same)
-                winners = (np.arange(2)[:, None], _tournaments(fitness, rng))
-                parents, labels[row] = people[row][winners], labels[row][winners]
-                people[row] = self._mutate(_cross_over(parents, rng), rng)
-                changed[row] = (self._differences(people[row], parents) != 0).any(axis=-1)
+                winners = _tournaments(fitness, rng)
+                labels[row] = np.take_along_axis(labels[row], winners, axis=1)
+                changed[row] = _breed(
+                    people[row], winners, _crossings(size, rows.shape[1], rng), *self._mutations(size, rng)
+                )
             labels[changed] = self._label_each_once(people[changed])
             for row, is_new_and_fit in enumerate(changed & ((labels == own[:, None, None]) == seeks_same)):
                 kept[row].append((people[row][is_new_and_fit], labels[row][is_new_and_fit]))
@@ -53,25 +56,15 @@ class Evolution:
 
     def distance(self, x: np.ndarray, people: np.ndarray) -> np.ndarray:
         """The share of differing categories and the numbers' RMS distance in ranges, each by its share of features."""
-        gaps, n_numbers = self._differences(people, x), (~self.categorical).sum()
-        differing = (gaps != 0) @ self.categorical.astype(float)
-        return (differing + np.sqrt(n_numbers * (gaps**2 @ self.inverse_span**2))) / len(x)
+        differing, squares = _differences(x, people, self.categorical, self.span)
+        return (differing + np.sqrt((~self.categorical).sum() * (squares @ self.inverse_span**2))) / len(x)
 
-    def _differences(self, people: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """A missing number is a whole range away from any other, and no way from a missing one."""
-        differences = people - others
-        for gene in np.flatnonzero(self.has_gaps):
-            is_one_missing = np.isnan(people[..., gene]) != np.isnan(others[..., gene])
-            own = differences[..., gene]
-            np.copyto(own, is_one_missing * self.span[gene], where=np.isnan(own))
-        return differences
-
-    def _mutate(self, people: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        flat = people.reshape(-1, people.shape[-1])
-        mutants = np.flatnonzero(rng.random(len(flat)) < MUTATION)
-        who, gene = np.nonzero(rng.random((len(mutants), flat.shape[1])) < MUTATION)
-        flat[mutants[who], gene] = self.train[rng.integers(len(self.train), size=len(gene)), gene]
-        return flat.reshape(people.shape)
+    def _mutations(self, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return who mutates, counting through both populations, in which gene, and to what."""
+        mutants = np.flatnonzero(rng.random(2 * size) < MUTATION)
+        width = self.train.shape[1]
+        who, gene = np.divmod(np.flatnonzero(rng.random(len(mutants) * width) < MUTATION), width)
+        return mutants[who], gene, self.train[rng.integers(len(self.train), size=len(gene)), gene]
 
     def _label_each_once(self, people: np.ndarray) -> np.ndarray:
         if not len(people):
@@ -82,11 +75,9 @@ class Evolution:
 
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the position of one copy of each distinct row, and which of those each row is."""
-    weights = pd.util.hash_array(np.arange(rows.shape[1])) | np.uint64(1)
-    hashes = pd.util.hash_array(rows.ravel()).reshape(rows.shape) @ weights
     # In order of appearance: a tree predicts twice as fast when similar rows follow each other.
-    copy_of = pd.factorize(hashes)[0]
-    return np.unique(copy_of, return_index=True)[1], copy_of
+    copy_of = pd.factorize(_hashes(np.ascontiguousarray(rows).view(np.uint64)))[0]
+    return np.flatnonzero(np.diff(np.maximum.accumulate(copy_of), prepend=-1)), copy_of
 
 
 def _tournaments(fitness: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -95,14 +86,69 @@ def _tournaments(fitness: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.take_along_axis(entrants, best[..., None], axis=-1)[..., 0]
 
 
-def _cross_over(parents: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Adjacent individuals swap the genes between two distinct points."""
-    pairs, width = parents.shape[1] // 2, parents.shape[2]
-    one, other = rng.integers(width + 1, size=(2, pairs, 1)), rng.integers(width, size=(2, pairs, 1))
+def _crossings(size: int, width: int, rng: np.random.Generator) -> np.ndarray:
+    """Return (populations, pairs, 2): adjacent individuals swap the genes from one point up to the other."""
+    one, other = rng.integers(width + 1, size=(2, size // 2, 1)), rng.integers(width, size=(2, size // 2, 1))
     other += other >= one
-    genes = np.arange(width)
-    swap = ((genes < one) != (genes < other)) & (rng.random((2, pairs, 1)) < CROSSOVER)
-    children, left, right = parents.copy(), slice(0, 2 * pairs, 2), slice(1, 2 * pairs, 2)
-    np.copyto(children[:, left], parents[:, right], where=swap)
-    np.copyto(children[:, right], parents[:, left], where=swap)
-    return children
+    points = np.concatenate([np.minimum(one, other), np.maximum(one, other)], axis=-1)
+    return np.where(rng.random(one.shape) < CROSSOVER, points, 0)
+
+
+@kernel
+def _breed(
+    people: np.ndarray, winners: np.ndarray, crossings: np.ndarray, who: np.ndarray, genes: np.ndarray, new: np.ndarray
+) -> np.ndarray:
+    """Replace `people` by the winners' children, and return which of them differ from their parent."""
+    before, (_, size, width) = people.copy(), people.shape
+    for side, one in np.ndindex(2, size):
+        child, parent = people[side, one], before[side, winners[side, one]]
+        for gene in range(width):
+            child[gene] = parent[gene]
+        if one // 2 < crossings.shape[1]:
+            for gene in range(crossings[side, one // 2, 0], crossings[side, one // 2, 1]):
+                child[gene] = before[side, winners[side, one ^ 1], gene]
+    for place in range(len(who)):
+        people[who[place] // size, who[place] % size, genes[place]] = new[place]
+    changed = np.zeros((2, size), dtype=np.bool_)
+    for side, one in np.ndindex(2, size):
+        child, parent, differs = people[side, one], before[side, winners[side, one]], False
+        for gene in range(width):
+            differs |= (child[gene] != parent[gene]) & ~(np.isnan(child[gene]) & np.isnan(parent[gene]))
+        changed[side, one] = differs
+    return changed
+
+
+@kernel
+def _differences(
+    x: np.ndarray, people: np.ndarray, categorical: np.ndarray, span: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return how many categories differ from those of `x`, and each squared difference.
+
+    A missing number is a whole range away from any other, and no way from a missing one.
+    """
+    differing, squares = np.zeros(people.shape[:2]), np.empty(people.shape)
+    for side, one in np.ndindex(differing.shape):
+        count = 0
+        for gene in range(len(x)):
+            difference = people[side, one, gene] - x[gene]
+            if np.isnan(difference):
+                difference = span[gene] * (np.isnan(people[side, one, gene]) != np.isnan(x[gene]))
+            count += categorical[gene] & (difference != 0)
+            squares[side, one, gene] = difference * difference
+        differing[side, one] = count
+    return differing, squares
+
+
+@kernel
+def _hashes(words: np.ndarray) -> np.ndarray:
+    """Return 64 bits per row, stirred as in SplitMix64."""
+    hashes = np.zeros(len(words), dtype=np.uint64)
+    for row in range(len(words)):
+        total = np.uint64(0)
+        for column in range(words.shape[1]):
+            word = words[row, column] + np.uint64(column + 1) * np.uint64(0x9E3779B97F4A7C15)
+            word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+            word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+            total += word ^ word >> np.uint64(31)
+        hashes[row] = total
+    return hashes

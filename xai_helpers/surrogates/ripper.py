@@ -6,15 +6,16 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
-from math import ceil, inf
+from math import ceil, comb, inf, log2
 from operator import and_, or_
+from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import wittgenstein
 from sklearn.base import ClassifierMixin
-from wittgenstein.base import Cond
+from wittgenstein import base, base_functions
 from wittgenstein.catnap import CatNap
 
 from xai_helpers.data.encoding import Encoder
@@ -64,8 +65,7 @@ class Ripper(ClassifierMixin, TableEstimator):
     def _learn(self, tests: pd.DataFrame, positive: np.ndarray, max_rules: int | None) -> list[Any]:
         learner = wittgenstein.RIPPER(n_discretize_bins=0, max_rules=max_rules, random_state=self.random_state)
         learner.recalibrate_proba = lambda *_, **__: None  # slow, and only for probabilities
-        with _faster_parts(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", category=RuntimeWarning)  # that no rule was worth keeping
+        with _faster_parts(), warnings.catch_warnings(record=True):  # it prints that no rule was worth keeping
             learner.fit(tests.assign(label=positive.astype(np.int16)), class_feat="label", pos_class=1)
         return learner.ruleset_.rules
 
@@ -138,7 +138,7 @@ class _NeverCopied:
         return self
 
 
-class _Condition(_NeverCopied, Cond):
+class _Condition(_NeverCopied, base.Cond):
     def __eq__(self, other: object) -> bool:
         return self is other
 
@@ -160,8 +160,18 @@ class BitCoverage(CatNap):
         self.conds, self.n_rows = _Conditions(_Condition(*test) for test in self.bits), len(table)
         self.converted: dict[int, tuple[set[int], int]] = {}
 
-    def cond_covers(self, cond: Any, subset: Any) -> _Rows:
-        return _Rows(self.bits[cond.feature, cond.val] & self._bits_of(subset))
+    def best_successor(self, rule: Any, positives: Any, negatives: Any, **_: Any) -> Any:
+        """Return the rule with one more condition, the first with the highest FOIL gain; None if none gains."""
+        positive, negative = self.rule_covers(rule, positives).bits, self.rule_covers(rule, negatives).bits
+        before = log2((positive.bit_count() + 1) / (positive.bit_count() + negative.bit_count() + 1))
+        best, most = None, 0.0
+        for cond, bits in zip(self.conds, self.bits.values(), strict=True):
+            right = (bits & positive).bit_count()
+            if right * -before > most:  # what it would gain if it covered no negative row
+                gain = right * (log2((right + 1) / (right + (bits & negative).bit_count() + 1)) - before)
+                if gain > most:
+                    best, most = cond, gain
+        return None if best is None else base.Rule([*rule.conds, best])
 
     def rule_covers(self, rule: Any, subset: Any) -> _Rows:
         return _Rows(reduce(and_, (self.bits[c.feature, c.val] for c in rule.conds), self._bits_of(subset)))
@@ -180,4 +190,24 @@ class BitCoverage(CatNap):
         return self.converted[id(rows)][1]
 
 
-FASTER_PARTS = {(wittgenstein.ripper, "CatNap"): BitCoverage}
+def _shuffle(rows: list[int]) -> None:
+    """`random.shuffle`, without its two calls per row."""
+    draw = random.getrandbits
+    for last in range(len(rows) - 1, 0, -1):
+        bits = (last + 1).bit_length()
+        while (other := draw(bits)) > last:
+            pass
+        rows[last], rows[other] = rows[other], rows[last]
+
+
+def _copy(rules: Any) -> Any:
+    return base.Rule(list(rules.conds)) if isinstance(rules, base.Rule) else base.Ruleset(list(map(_copy, rules.rules)))
+
+
+FASTER_PARTS = {
+    (wittgenstein.ripper, "CatNap"): BitCoverage,
+    (base_functions, "best_rule_successor_cn"): BitCoverage.best_successor,
+    (base_functions, "copy"): SimpleNamespace(deepcopy=_copy),
+    (base_functions, "nCr"): comb,
+    (base_functions, "shuffle"): _shuffle,
+}
