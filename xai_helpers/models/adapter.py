@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api import types
 from scipy import sparse
 
-from xai_helpers.data.encoding import Encoder, as_frame
+from xai_helpers.data.encoding import Encoder, as_frame, as_numbers
 from xai_helpers.errors import UsageError
 
 
@@ -38,10 +38,8 @@ def own_columns(model: Any, table: pd.DataFrame) -> list[Any]:
 def as_table(X: Any, names: list[Any] | None = None) -> pd.DataFrame:
     """Return a frame, an array or a sparse matrix as a frame. `names` are for columns that have none."""
     if isinstance(X, pd.DataFrame):
-        if X.columns.has_duplicates:
-            raise UsageError(f"Two columns are called {X.columns[X.columns.duplicated()][0]!r}; rename one.")
-        return X
-    frame = as_frame(X.toarray() if sparse.issparse(X) else X).infer_objects()
+        return as_frame(X)
+    frame = as_frame(X).infer_objects()
     if names is not None and len(names) != frame.shape[1]:
         raise UsageError(f"The table has shape {frame.shape}, but needs rows of the model's {len(names)} columns.")
     return frame if names is None else frame.set_axis(names, axis=1)
@@ -75,6 +73,7 @@ class Adapter:
         )
         self.categorical = [name for name in self.table if name in categorical]
         self.encoder = Encoder(keep_gaps=keep_gaps).fit(self.plain(self.table))
+        self.dtypes = self.table.dtypes.to_dict()
         self.levels = {name: self._levels(name) for name in self.encoder.levels_}
 
     def plain(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -84,7 +83,7 @@ class Adapter:
         plain = table[list(self.table)].astype(dict.fromkeys(self.categorical, "category"))
         for name, column in plain.items():
             if types.is_datetime64_any_dtype(column):
-                plain[name] = (column - pd.Timestamp(0, tz=column.dt.tz)).dt.total_seconds()
+                plain[name] = as_numbers(column)
         return plain
 
     def codes(self, X: Any) -> np.ndarray:
@@ -98,6 +97,7 @@ class Adapter:
     def rows(self, codes: np.ndarray) -> Any:
         """Return coded rows as the model takes them."""
         position = {name: place for place, name in enumerate(self.table)}
+        codes = np.array(codes, order="F")  # a copy, as the model may write to its input
         columns = {name: self._values(name, codes[:, position[name]]) for name in self.columns}
         return self.handed_over(pd.DataFrame(columns, copy=False))
 
@@ -112,6 +112,10 @@ class Adapter:
     def predict(self, codes: np.ndarray) -> np.ndarray:
         return np.asarray(self.model.predict(self.rows(codes)))
 
+    def predict_table(self) -> np.ndarray:
+        """Ask the model about the table itself."""
+        return np.asarray(self.model.predict(self.handed_over(self.table)))
+
     def _levels(self, name: Any) -> pd.Series:
         """A value for each code, in the column's own type; the last is its own kind of gap."""
         column, levels = self.table[name], self.encoder.levels_[name]
@@ -121,12 +125,14 @@ class Adapter:
             gaps = pd.Series([np.nan], dtype=column.dtype)
         return pd.concat([known, gaps.iloc[:1]], ignore_index=True)
 
-    def _values(self, name: Any, codes: np.ndarray) -> pd.Series:
-        dtype = self.table[name].dtype
+    def _values(self, name: Any, codes: np.ndarray) -> pd.Series | np.ndarray:
+        dtype = self.dtypes[name]
         if name in self.levels:
             # The code of a category with a single level is 1 for that level.
             places = codes if len(self.encoder.levels_[name]) > 1 else 1 - codes
-            return self.levels[name].take(places.astype(np.intp)).reset_index(drop=True)
+            return pd.Series(self.levels[name].array.take(places.astype(np.intp)), dtype=dtype, copy=False)
+        if dtype == codes.dtype:
+            return codes
         values = pd.Series(codes)
         if types.is_datetime64_any_dtype(dtype):
             moments = pd.to_datetime(values, unit="s", utc=True).dt.round("us")
@@ -135,9 +141,9 @@ class Adapter:
             return values.astype(dtype)
         whole = np.round(codes)
         can_be_missing = types.is_extension_array_dtype(dtype)
-        if (self.takes_fractions and (whole != codes).any()) or (np.isnan(codes).any() and not can_be_missing):
+        if (self.takes_fractions and (np.abs(codes - whole) > 0).any()) or (np.isnan(codes).any() and not can_be_missing):
             return values
         if types.is_integer_dtype(dtype):
             limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
             whole = whole.clip(limits.min, limits.max)
-        return pd.Series(whole).astype(dtype)
+        return pd.Series(whole).astype(dtype) if can_be_missing else whole.astype(dtype)
