@@ -1,4 +1,4 @@
-"""What a notebook holds in `study`: its experiments, and the way its results are shown and saved."""
+"""All that a notebook imports. `begin` gives it its `study`: the experiments, and the way results are shown."""
 
 import ast
 import base64
@@ -11,14 +11,51 @@ from typing import Any
 
 import pandas as pd
 
-from xai_helpers.engine.store import library_versions
+from xai_helpers import plots
+from xai_helpers.auditing.run import audit_of
+from xai_helpers.data.encoding import Encoder
+from xai_helpers.data.planted import SHORTCUT, TWIN, planted
+from xai_helpers.data.published import published
+from xai_helpers.engine.code import library_versions
 from xai_helpers.errors import check_name
+from xai_helpers.explainers.registry import CONTROLS, EXPLAINERS
+from xai_helpers.methods.protocol import PROTOCOLS, SWITCHES
+from xai_helpers.models.catalogue import BLACK_BOXES, GLASS_BOXES, HIDDEN_BOXES
 from xai_helpers.paths import write_atomically
-from xai_helpers.reporting.figures import Recipe
-from xai_helpers.reporting.prose import literal, named, say
-from xai_helpers.reporting.tables import from_csv, readable, save_table, to_csv, to_html
+from xai_helpers.reporting.comparisons import (
+    beside_the_paper,
+    credits,
+    differences,
+    fidelity_table,
+    model_scores,
+    over_splits,
+    strengths,
+    surrogate_summary,
+)
+from xai_helpers.reporting.figures import Recipe, alt_text
+from xai_helpers.reporting.prose import count, leader, literal, mean, named, ranking, say, where, without_controls
+from xai_helpers.reporting.tables import from_csv, readable, save_table, to_csv, to_html, wide
+from xai_helpers.scoring.metrics import SCORES, imitation_scores, top_set
+from xai_helpers.scoring.statistics import (
+    bootstrap_interval,
+    dataset_means,
+    equivalence,
+    pairwise_tests,
+    rank_correlation,
+    summarise,
+    t_interval,
+)
+from xai_helpers.studies.black_boxes import QUESTIONS, model_means
+from xai_helpers.studies.claims import looking_glass, post_hoc
+from xai_helpers.studies.claims.evidence import CUTS, best_cuts, gather
+from xai_helpers.studies.claims.verdicts import VERDICTS, judge
 from xai_helpers.studies.design import Design
+from xai_helpers.studies.examples import arcs
+from xai_helpers.studies.fidelity import cell_means
 from xai_helpers.studies.parameters import PARAMETERS
+from xai_helpers.studies.removal import removal_table
+from xai_helpers.studies.synthetic import synthetic_scores
+from xai_helpers.truths.registry import TRUTHS
 
 SCREEN_PIXELS = 760
 NOTHING = "*Skipped: these parameters leave out what this {} needs.*"
@@ -49,6 +86,7 @@ class Study(Design):
     def __init__(self, name: str, given: Mapping[str, Any]) -> None:
         super().__init__(given)
         self.name = name
+        plots.check_style(self.style)
         self.files: list[str] = []
 
     def figure(self, name: str, caption: str, plot: Any, table: pd.DataFrame, **options: Any) -> None:
@@ -58,19 +96,22 @@ class Study(Design):
         if table.empty:
             return say(NOTHING.format("figure"))
         recipe = Recipe.of(plot, table, caption, self.name, **options)
-        stem = self.output_dir and self._stem(name)
-        png = (recipe.save(stem, self.style) if stem else recipe.draw(self.style, ["png"]))["png"]
-        picture = {"image/png": base64.b64encode(_fewer_colours(png)).decode(), "text/plain": caption}
-        display(picture, metadata={"image/png": {"width": SCREEN_PIXELS}}, raw=True)
+        stem = self._stem(name) if self.output_dir else None
+        drawn = recipe.save(stem, self.style) if stem else recipe.draw(self.style, ["png"])
+        # nbval compares the text and not the picture, so the text carries a digest of what was drawn.
+        words = f"{caption} [{drawn['digest'].decode()}]"
+        picture = {"image/png": base64.b64encode(_fewer_colours(drawn["png"])).decode(), "text/plain": words}
+        display(picture, metadata={"image/png": {"width": SCREEN_PIXELS, "alt": alt_text(recipe)}}, raw=True)
         say(f"*{caption}*")
 
-    def table(self, name: str, table: pd.DataFrame, digits: int = 2) -> None:
+    def table(self, name: str, table: pd.DataFrame, digits: int = 2, *, bold: Mapping[str, str] | None = None) -> None:
         """Show a table, and save it as CSV and LaTeX."""
         if self.output_dir and not table.empty:
-            save_table(table, self._stem(f"table_{name}"), digits)
-        show(table, digits)
+            save_table(table, self._stem(f"table_{name}"), digits, bold=bold)
+        show(table, digits, bold=bold)
 
     def _stem(self, name: str) -> Path:
+        assert self.output_dir
         self.files.append(f"{self.name[:2]}_{name}")
         return self.output_dir / "figures" / self.files[-1]
 
@@ -113,14 +154,14 @@ class Study(Design):
             )
 
 
-def show(table: pd.DataFrame, digits: int = 2) -> None:
+def show(table: pd.DataFrame, digits: int = 2, *, bold: Mapping[str, str] | None = None) -> None:
     """Show a table with titles in place of code names."""
     from IPython.display import display
 
     if table.empty:
         return say(NOTHING.format("table"))
     text = readable(table, digits)
-    display({"text/html": to_html(text), "text/plain": text.to_string(index=False)}, raw=True)
+    display({"text/html": to_html(text, bold=bold), "text/plain": text.to_string(index=False)}, raw=True)
 
 
 def _fewer_colours(png: bytes) -> bytes:

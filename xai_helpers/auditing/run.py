@@ -16,18 +16,17 @@ from xai_helpers.data.own.reading import Options, OwnData, prepare
 from xai_helpers.data.table import Source
 from xai_helpers.engine.runner import Runner
 from xai_helpers.errors import check_count
-from xai_helpers.explainers.custom import as_explainers
-from xai_helpers.explainers.registry import CONTROLS, PAPER_EXPLAINERS, Explainer
-from xai_helpers.models.registry import BLACK_BOXES, GLASS_BOXES, PAPER_MODELS
+from xai_helpers.explainers.registry import CONTROLS, EXPLAINER, PAPER_EXPLAINERS, Explainer
 from xai_helpers.methods.protocol import PROTOCOLS
+from xai_helpers.models.catalogue import BLACK_BOXES, GLASS_BOXES, PAPER_MODELS
 from xai_helpers.scoring.metrics import SCORES
 from xai_helpers.seeds import sample_rows
 from xai_helpers.studies.design import Design
 from xai_helpers.studies.fidelity import Grid, cell_means
-from xai_helpers.studies.imitation import Contest
 from xai_helpers.studies.parameters import check_folder, check_jobs
-from xai_helpers.surrogates.registry import METHODS
+from xai_helpers.studies.surrogates import SurrogateGrid
 
+METHODS = ("ripper", "glocalx", "ga2m", "maple", "majority")
 TRUTHS = ("paper", "contribution")
 EXPLAINED_ROWS, QUICK_ROWS, REPEATS = 40, 6, 3
 MOST_GLASS_BOX_ROWS = 4000
@@ -63,7 +62,7 @@ def audit(
     options
         `task, categorical, drop, missing, decimal, date_order, encoding, separator, sheet`.
     """
-    chosen = as_explainers([*PAPER_EXPLAINERS, *CONTROLS] if explainers is None else explainers)
+    chosen = EXPLAINER.captured([*PAPER_EXPLAINERS, *CONTROLS] if explainers is None else explainers)
     folder, runner = check_folder("out", out) if out else None, Runner(n_jobs=check_jobs("n_jobs", n_jobs))
     found = Audit(prepare(data, target, Options.of(options)), runner, chosen, check_count("seed", seed, 0), black_box)
     _ = found.black_box_answer, found.explainer_answer
@@ -125,9 +124,9 @@ class Audit:
         )
 
     @cached_property
-    def contest(self) -> Contest:
+    def contest(self) -> SurrogateGrid:
         source, explained = Source.of(self.data.table), (LOCAL_RULES, LOCAL_RULES)
-        contest = Contest(
+        contest = SurrogateGrid(
             self.runner, [source], BLACK_BOXES["forest"], [self.seed], explained, ALPHAS, True, MOST_LEARNING_ROWS
         )
         if self.black_box is None:

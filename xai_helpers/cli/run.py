@@ -18,6 +18,7 @@ from xai_helpers.engine.workers import connect
 from xai_helpers.errors import UsageError, check_name
 from xai_helpers.ownership import claim
 from xai_helpers.paths import NOTEBOOKS, ROOT, cache_dir, write_atomically
+from xai_helpers.plots import check_style
 from xai_helpers.studies.design import Design, is_binary
 from xai_helpers.studies.parameters import PARAMETERS, check_folder, is_as_recorded, read_yaml
 
@@ -104,6 +105,7 @@ def plan(given: Namespace) -> list[Task]:
     if given.record:
         _check_recordable(values, asked, paths)
     design = Design({name: value for name, value in values.items() if name in PARAMETERS})
+    check_style(design.style)
     tasks = [Task(path, {name: values[name] for name in declared[path] if name in values}, out) for path in paths]
     tasks = [task for one in tasks if (task := _checked(one, design, declared[one.path], bool(given.notebooks)))]
     for name, reason in design.left_out.items():
@@ -123,13 +125,13 @@ def _checked(task: Task, design: Design, declared: list[str], was_named: bool) -
     if (part := STUDY_TWO_PART.get(task.path.stem[:2])) is None:
         return task
     binary = design.binary_sources(part, strict=was_named)
-    if len(binary) == len(design.sources(part)):
+    if len(binary) == len(design.sources(part)) or task.parameters.get("datasets") in ("suite", ["suite"]):
         return task
-    others = ", ".join(one.name for one in design.datasets if not is_binary(one))
+    others = ", ".join(one.name for one in design.datasets or () if not is_binary(one))
     print(f"{task.path.stem} {'leaves out' if binary else 'is skipped for'} {others}: study two needs two classes.")
     listed = task.parameters["datasets"] if isinstance(task.parameters["datasets"], list) else []
     distinct = [item for place, item in enumerate(listed) if item not in listed[:place]]
-    kept = [item for item, one in zip(distinct, design.datasets, strict=False) if is_binary(one)]
+    kept = [item for item, one in zip(distinct, design.datasets or (), strict=False) if is_binary(one)]
     return Task(task.path, task.parameters | {"datasets": kept}, task.out) if binary else None
 
 

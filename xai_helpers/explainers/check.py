@@ -36,7 +36,9 @@ def check_explainer(explainer: Callable[..., Any] | str, *, models: list[Any] | 
     usual = [DecisionTreeClassifier(random_state=0), LogisticRegression(), GaussianNB(), LinearRegression()]
     for model in models or usual:
         classifies = hasattr(model, "predict_proba")
-        fault = _first_fault(method.own, _problem(model, X, 1 * (signal > np.median(signal)) if classifies else signal), X)
+        fault = _first_fault(
+            method.own, _problem(model, X, 1 * (signal > np.median(signal)) if classifies else signal), X
+        )
         if classifies and not fault:
             fault = _wrong_class(method.own, model, X, np.digitize(signal, np.quantile(signal, [1 / 3, 2 / 3])))
         if fault:
@@ -88,5 +90,7 @@ def _wrong_class(function: Callable[..., Any], model: Any, X: np.ndarray, y: np.
         if np.allclose(np.roll(problem.outputs(X), 1, axis=1), renumbered.outputs(X), atol=1e-6):
             one, other = (_explain(function, each, X[:ROWS]) for each in (problem, renumbered))
             if not np.allclose(one, other, atol=1e-3 * np.abs(one).max()):
-                return "explains the wrong class of three; take `output`, which gives each row's column of predict_proba."
+                return (
+                    "explains the wrong class of three; take `output`, which gives each row's column of predict_proba."
+                )
     return ""

@@ -9,7 +9,9 @@ from xai_helpers.seeds import sample_rows
 from xai_helpers.surrogates.maple import Maple
 
 
-def maple(request: Request, *, n_rows: Count = 2000, n_estimators: Count = 200, min_samples_leaf: Count = 10) -> Attribution:
+def maple(
+    request: Request, *, n_rows: Count = 2000, n_estimators: Count = 200, min_samples_leaf: Count = 10
+) -> Attribution:
     """Local slopes per standard deviation of a number, and per step from 0 to 1 of a category's column."""
     problem = request.problem
     rows = problem.X_train[sample_rows(len(problem.X_train), n_rows, request.seed)]

@@ -36,7 +36,10 @@ class Explainer(Method):
 
         A model call is one row that the model is asked about. Work that rows share is spread over them.
         """
-        warmed, kind = _warmed_up(), (self.base, type(request.problem.inside.estimator), len(request.problem.space) > 10)
+        warmed, kind = (
+            _warmed_up(),
+            (self.base, type(request.problem.inside.estimator), len(request.problem.space) > 10),
+        )
         if self.own is None and kind not in warmed:  # importing and compiling are no part of the cost
             few = replace(request.problem, X_train=request.problem.X_train[:30], y_train=None)
             self(replace(request, problem=few, X=request.X[:1], n_repeats=1, protocol=PROTOCOLS["revised"]))

@@ -77,7 +77,7 @@ def _tree_obstacle(problem: Problem, has_background: bool) -> str:
     inner, is_sklearn = problem.inner_train, type(problem.inside.estimator).__module__.startswith("sklearn")
     has_categories = not all(map(is_numeric_dtype, dense(inner[:1]).dtypes))
     has_categories |= getattr(problem.inside.estimator, "is_categorical_", None) is not None
-    if (has_categories or hasattr(inner, "toarray")) and has_background or (has_categories and is_sklearn):
+    if ((has_categories or hasattr(inner, "toarray")) and has_background) or (has_categories and is_sklearn):
         return "shap's TreeExplainer does not read this model's own categories or sparse rows in that way."
     return ""
 
@@ -115,7 +115,9 @@ def kernel_shap(request: Request, *, background_rows: Count = 25, n_coalitions: 
     rows = units.of(problem.train_codes[sample_rows(len(problem.X_train), background_rows, request.seed)])
     codes, outputs, weights = units.of(request.codes), problem.explained_output(request.X), request.blank()
     explainers = {
-        output: _library().KernelExplainer(lambda Z, output=output: problem.coded_outputs(units.back(Z))[:, output], rows)
+        output: _library().KernelExplainer(
+            lambda Z, output=output: problem.coded_outputs(units.back(Z))[:, output], rows
+        )
         for output in set(outputs)
     }
     coalitions = 2 * codes.shape[1] + n_coalitions

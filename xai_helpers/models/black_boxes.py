@@ -1,4 +1,4 @@
-"""The opaque models, and glass boxes to be hidden as such. Each function returns an unfitted estimator for an encoded matrix."""
+"""The opaque models, and glass boxes to be hidden as such. Each is an unfitted estimator of encoded rows."""
 
 from typing import Any
 

@@ -69,7 +69,9 @@ def _own_black_box(task: str, seed: int, *, own: Any) -> Any:
     if not hasattr(own, "fit"):
         return own(task, seed)
     estimator = clone(own)
-    unseeded = [name for name, value in estimator.get_params().items() if name.endswith("random_state") and value is None]
+    unseeded = [
+        name for name, value in estimator.get_params().items() if name.endswith("random_state") and value is None
+    ]
     return estimator.set_params(**dict.fromkeys(unseeded, seed % 2**31))
 
 

@@ -35,7 +35,9 @@ class Uniform:
         elif hasattr(model, "predict") or callable(model):
             self._from_function(getattr(model, "predict", model), sample, n_classes=0)
         else:
-            raise UsageError(f"A model needs a predict method or must be a function; {type(model).__name__} is neither.")
+            raise UsageError(
+                f"A model needs a predict method or must be a function; {type(model).__name__} is neither."
+            )
 
     def _from_function(self, function: Ask, sample: Any, n_classes: int) -> None:
         first = np.asarray(function(sample))

@@ -57,7 +57,10 @@ def pose(
         categorical = [categorical] if isinstance(categorical, str | int) else list(categorical)
     if not steps and family(estimator) and _is_plain(both):
         problem = _plain_problem(estimator, both, len(train), _by_name(categorical, X_train, both), protocol)
-        X_all, feature_of = both.to_numpy(dtype=float), dict(zip(problem.space.columns, problem.space.owner, strict=True))
+        X_all, feature_of = (
+            both.to_numpy(dtype=float),
+            dict(zip(problem.space.columns, problem.space.owner, strict=True)),
+        )
         return _posed(problem, X_all, y_train, given, feature_of, list(problem.space.columns))
 
     form = Adapter(model, both)
@@ -131,7 +134,7 @@ def _check_estimator(estimator: Any) -> None:
     except NotFittedError as error:
         raise UsageError(f"The {type(estimator).__name__} is not fitted; call its fit method first.") from error
     is_linear_regression = family(estimator) == "linear" and not hasattr(estimator, "classes_")
-    if getattr(estimator, "n_outputs_", 1) > 1 and hasattr(estimator, "criterion") or (
+    if (getattr(estimator, "n_outputs_", 1) > 1 and hasattr(estimator, "criterion")) or (
         is_linear_regression and len(np.atleast_2d(estimator.coef_)) > 1
     ):
         raise UsageError("The model predicts several targets; fit one model for each.")

@@ -256,7 +256,15 @@ class _Scorer:
     """Holds what the explainers of one call share."""
 
     def __init__(
-        self, posed: Posed, true: Attribution, *, is_signed: bool, cut: float, top_k: int | None, metrics: Any, seed: int
+        self,
+        posed: Posed,
+        true: Attribution,
+        *,
+        is_signed: bool,
+        cut: float,
+        top_k: int | None,
+        metrics: Any,
+        seed: int,
     ) -> None:
         self.problem, self.X, self.true = posed.problem, posed.X, true
         self.is_signed, self.cut, self.top_k, self.metrics, self.seed = is_signed, cut, top_k, metrics, seed
@@ -270,7 +278,9 @@ class _Scorer:
         scores = score(self.true, found, self.cut, signed) | {"stability": stability(found)}
         if self.top_k:
             true = reasons.support(self.true.weights, self.toward, signed=self.is_signed)
-            scores |= reasons.reason_scores(true, reasons.support(found.weights, self.toward, signed=signed), self.top_k)
+            scores |= reasons.reason_scores(
+                true, reasons.support(found.weights, self.toward, signed=signed), self.top_k
+            )
             repeats = reasons.support(found.repeats, self.toward, signed=explainer.signed)
             scores["reason_stability"] = reasons.reason_stability(repeats, self.top_k)
         scores["ignored_weight"] = reasons.ignored_weight(found.weights, self.ignored)

@@ -9,7 +9,9 @@ DONORS = 20
 SHARES = np.linspace(0, 1, 11)
 
 
-def deletion_and_insertion(problem: Problem, X: np.ndarray, weights: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def deletion_and_insertion(
+    problem: Problem, X: np.ndarray, weights: np.ndarray, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Return how far the output moves when the top features are deleted, and how far it returns with them alone.
 
     A deleted feature takes its value from a training row. Both curves run from 0 to 1, and higher is better.

@@ -42,7 +42,9 @@ class _WithoutLastColumns:
 
     def __init__(self, estimator: Any, width: int, owner: np.ndarray) -> None:
         self.estimator, self.width = estimator, width
-        self.inside = Inside(estimator, self.seen, owner[:width], tuple(set(owner[width:])), tuple(map(str, range(width))))
+        self.inside = Inside(
+            estimator, self.seen, owner[:width], tuple(set(owner[width:])), tuple(map(str, range(width)))
+        )
         if hasattr(estimator, "classes_"):
             self.classes_ = estimator.classes_
 
@@ -85,7 +87,10 @@ def exact_answers(table: Table, black_box: Model, seed: int, most_rows: int | No
     best, best_is_exact = sufficiency.best(MOST_SUBSETS)
     lines = {"row": np.arange(len(X)), "place": places[:n_rows], "toward": toward, "best": best}
     lines |= {"best_is_exact": best_is_exact, "uncertain": shapley.diagnostics.get("uncertain", False)}
-    lines |= {"output": problem.of_explained(problem.outputs(X)[:, None], X)[:, 0], "decision": 1.0 * problem.decisions(X)}
+    lines |= {
+        "output": problem.of_explained(problem.outputs(X)[:, None], X)[:, 0],
+        "decision": 1.0 * problem.decisions(X),
+    }
     lines["errors"] = list(np.zeros(shapley.weights.shape) if shapley.errors is None else shapley.errors)
     for name, answer in zip(EXACT, (shapley, replacement), strict=True):
         lines[name] = list(answer.weights)
@@ -259,7 +264,9 @@ class BlackBoxGrid:
             features = true["features"]["feature"].to_numpy(dtype=object)
             places = {"row": np.repeat(true["rows"]["row"].to_numpy(), len(features))}
             places["feature"] = np.tile(features, len(true["rows"]))
-            blocks += [labels | {"source": name} | places | {"weight": _matrix(t).ravel()} for name, t in tables.items()]
+            blocks += [
+                labels | {"source": name} | places | {"weight": _matrix(t).ravel()} for name, t in tables.items()
+            ]
         return stacked(blocks, first=["dataset", "task", "model", "source", "row", "feature", "weight"])
 
 

@@ -233,7 +233,9 @@ class Design(Parameters):
         """The recorded baselines on every data set that can be had, and the reader's explainers among them."""
         baselines = EXPLAINER.many([*AS_PEOPLE_RUN_THEM, *OTHER_BUDGETS])
         everyone = {one.name: one for one in [*baselines, *(self.explainers if self.was_given("explainers") else ())]}
-        return self.black_box_grid("all").but(explainers=sorted(everyone.values(), key=lambda one: one.name in CONTROLS))
+        return self.black_box_grid("all").but(
+            explainers=sorted(everyone.values(), key=lambda one: one.name in CONTROLS)
+        )
 
     def small_sources(self, part: str) -> list[Source]:
         return [thinned(one, self.table_rows or TABLE_ROWS[self.profile]) for one in self.sources(part)]

@@ -11,20 +11,20 @@ from sklearn.tree import DecisionTreeClassifier
 
 from xai_helpers.data.encoding import Encoder
 from xai_helpers.data.table import Source, Table
-from xai_helpers.engine.unit import Tables, Unit, work
-from xai_helpers.models.problem import Problem
 from xai_helpers.engine.runner import Labelled, Runner
+from xai_helpers.engine.unit import Tables, Unit, work
 from xai_helpers.methods.method import Count, CountOrNone, Flag, Kind, Method, by_name
 from xai_helpers.models.catalogue import Model
+from xai_helpers.models.problem import Problem
 from xai_helpers.scoring.metrics import f1_above_chance, kendall_tau, matched_overlap, set_scores, top_set
-from xai_helpers.studies import imitation
-from xai_helpers.studies.surrogates import scored
-from xai_helpers.surrogates.ga2m import GA2M
-from xai_helpers.surrogates.ripper import Ripper
 from xai_helpers.seeds import derive, stream
+from xai_helpers.studies import imitation
 from xai_helpers.studies.feature_models import ga2m_variant
 from xai_helpers.studies.imitation import Parts, as_reasons, fitted_black_box, parts_of, variant
 from xai_helpers.studies.rule_models import rule_variant
+from xai_helpers.studies.surrogates import scored
+from xai_helpers.surrogates.ga2m import GA2M
+from xai_helpers.surrogates.ripper import Ripper
 from xai_helpers.truths.tree_paths import path_steps
 
 QUERIES_PER_ROW = 2
@@ -36,7 +36,9 @@ Learned = tuple[list[dict[str, Any]], np.ndarray]  # variants and reasons
 
 
 @work(version=1)
-def student(*, table: Table, black_box: Model | None, seed: int, most_rows: int, learner: Method, labels: str) -> Tables:
+def student(
+    *, table: Table, black_box: Model | None, seed: int, most_rows: int, learner: Method, labels: str
+) -> Tables:
     """With true labels there is no black box, so one student serves every teacher."""
     parts = parts_of(table, seed, most_rows)
     X, y = parts.learning.X, parts.learning.y

@@ -13,19 +13,30 @@ from xai_helpers.engine.unit import Tables, work
 from xai_helpers.methods.method import Count, CountOrNone, Flag, Share
 from xai_helpers.models.catalogue import Model
 from xai_helpers.seeds import derive
+from xai_helpers.studies.imitation import REASON_ROWS, Parts, as_reasons, fitted_black_box, parts_of, variant
 from xai_helpers.surrogates.ga2m import GA2M
 from xai_helpers.surrogates.maple import Maple
-from xai_helpers.studies.imitation import REASON_ROWS, Parts, as_reasons, fitted_black_box, parts_of, variant
 
 MOST_AVERAGED_ROWS = 1000  # whose local models give MAPLE's global weights
 
 
 @work(version=1)
-def ga2m(table: Table, black_box: Model, seed: int, most_rows: int | None, *, light: Flag = False, max_bins: CountOrNone = None, pairs: Flag = True) -> Tables:
+def ga2m(
+    table: Table,
+    black_box: Model,
+    seed: int,
+    most_rows: int | None,
+    *,
+    light: Flag = False,
+    max_bins: CountOrNone = None,
+    pairs: Flag = True,
+) -> Tables:
     """The black box is asked only to score the linear readings."""
     parts = parts_of(table, seed, most_rows)
     X, own_seed = parts.learning.X, derive(table.name, "ga2m", seed) % 2**31
-    model = GA2M(task=table.task, light=light, max_bins=max_bins, pairs=pairs, keep_gaps=table.keep_gaps, random_state=own_seed)
+    model = GA2M(
+        task=table.task, light=light, max_bins=max_bins, pairs=pairs, keep_gaps=table.keep_gaps, random_state=own_seed
+    )
     model.fit(X, parts.learning.y)
     space, encoded, terms = model.encoder_.space_, model.encoder_.transform(X), model.contributions(X)
     # A column gets its feature's mean |term|, or a level its rows' share of that, signed by covariance.
@@ -37,7 +48,9 @@ def ga2m(table: Table, black_box: Model, seed: int, most_rows: int | None, *, li
         "importance": _importance(space.names, np.abs(terms).mean(axis=(0, 2))),
         "reasons": as_reasons(np.abs(model.contributions(parts.reasoned)).mean(axis=2)),
         "shapes": model.shapes(X),
-        "readings": linear_readings(weights, model.encoder_, parts, fitted_black_box(table, black_box, seed, most_rows)),
+        "readings": linear_readings(
+            weights, model.encoder_, parts, fitted_black_box(table, black_box, seed, most_rows)
+        ),
     }
 
 
@@ -115,7 +128,9 @@ def linear_readings(weights: np.ndarray, weights_encoder: Encoder, parts: Parts,
     encoder = Encoder(keep_gaps=parts.learning.keep_gaps).fit(parts.learning.X)
     train, test = encoder.transform(parts.learning.X), encoder.transform(parts.validation.X)
     # A column that marks gaps which the model never saw has no weight.
-    weights = pd.Series(weights, weights_encoder.space_.columns).reindex(encoder.space_.columns, fill_value=0).to_numpy()
+    weights = (
+        pd.Series(weights, weights_encoder.space_.columns).reindex(encoder.space_.columns, fill_value=0).to_numpy()
+    )
     scales = {"min_max": np.ptp(train, axis=0), "standardised": train.std(axis=0), "raw": np.ones(len(weights))}
     references = {"accuracy": parts.validation.y, "fidelity": black_box.predict(parts.validation.X)}
     lines = []

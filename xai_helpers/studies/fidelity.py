@@ -17,7 +17,15 @@ from xai_helpers.methods.method import Method
 from xai_helpers.methods.protocol import Protocol, as_protocol
 from xai_helpers.models.catalogue import GLASS_BOX, GlassBox
 from xai_helpers.models.problem import Attribution
-from xai_helpers.scoring.metrics import CUT, MEASURES, as_metrics, feature_set, own_scores, scores_at_cut, scores_of_weights
+from xai_helpers.scoring.metrics import (
+    CUT,
+    MEASURES,
+    as_metrics,
+    feature_set,
+    own_scores,
+    scores_at_cut,
+    scores_of_weights,
+)
 from xai_helpers.studies import glass_boxes, profiles
 from xai_helpers.truths.registry import TRUTH, TRUTHS
 

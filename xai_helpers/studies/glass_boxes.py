@@ -15,12 +15,12 @@ from xai_helpers.data.splits import balanced_split
 from xai_helpers.data.table import Table
 from xai_helpers.engine.unit import Tables, work
 from xai_helpers.explainers.registry import Explainer
-from xai_helpers.methods.method import Method
-from xai_helpers.models.catalogue import GlassBox
 from xai_helpers.explainers.request import Request
+from xai_helpers.methods.method import Method
+from xai_helpers.methods.protocol import Protocol
+from xai_helpers.models.catalogue import GlassBox
 from xai_helpers.models.glass_boxes import tune
 from xai_helpers.models.problem import Attribution, Problem
-from xai_helpers.methods.protocol import Protocol
 from xai_helpers.scoring.metrics import stability
 from xai_helpers.seeds import derive, stream
 
@@ -117,7 +117,10 @@ def truths(
         prediction=case.decisions(X).astype(float),
         confidence=case.outputs(X).max(axis=1) if case.is_classifier else np.nan,
     )
-    return {"rows": rows, "features": pd.DataFrame({"feature": case.space.names, "categorical": case.space.categorical})}
+    return {
+        "rows": rows,
+        "features": pd.DataFrame({"feature": case.space.names, "categorical": case.space.categorical}),
+    }
 
 
 @work(version=2)

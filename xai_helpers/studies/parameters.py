@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import yaml
 
 from xai_helpers.data.catalogue import CATALOGUE, source
-from xai_helpers.data.table import Source
 from xai_helpers.data.own.reading import Options, prepare
 from xai_helpers.data.suite import SUITE
+from xai_helpers.data.table import Source
 from xai_helpers.errors import UsageError, check_count, check_name, check_share
 from xai_helpers.explainers.registry import EXPLAINER, STUDY_ONE_EXPLAINERS, Explainer, given_weights
 from xai_helpers.methods.method import Method
@@ -74,7 +74,7 @@ def _dataset(choice: Any) -> Source:
     if isinstance(choice, str) and (match := re.fullmatch(r"(.+?\.[A-Za-z]{3,7}):(.+)", choice)):
         choice = {"file": match[1], "target": match[2]}
     if not isinstance(choice, Mapping):
-        if re.search(r"\.(csv|tsv|txt|xlsx|parquet)$", str(choice), re.IGNORECASE):
+        if re.search(r"\.(csv|tsv|txt|data|dat|xlsx|parquet)$", str(choice), re.IGNORECASE):
             raise UsageError(f"The file {choice} needs its target: write {choice}:COLUMN.")
         return source(check_name("data set", choice, [*CATALOGUE, *SUITE]))
     options = dict(choice)
@@ -83,7 +83,9 @@ def _dataset(choice: Any) -> Source:
     path, target = Path(str(options.pop("file"))).expanduser(), options.pop("target")
     name = str(options.pop("name", path.stem))
     table = prepare(path, target, Options.of(options)).table
-    return Source(f"your {name}" if name in CATALOGUE or name in SUITE else name, table.task, table.digest, lambda: table)
+    return Source(
+        f"your {name}" if name in CATALOGUE or name in SUITE else name, table.task, table.digest, lambda: table
+    )
 
 
 def _datasets(name: str, value: Any) -> list[Source]:

@@ -10,9 +10,9 @@ from xai_helpers.data.splits import balanced_split
 from xai_helpers.data.table import Table
 from xai_helpers.engine.unit import Tables, work
 from xai_helpers.methods.protocol import Protocol
-from xai_helpers.seeds import derive
 from xai_helpers.models.catalogue import GlassBox
 from xai_helpers.models.problem import Problem
+from xai_helpers.seeds import derive
 from xai_helpers.studies.glass_boxes import fitted_case
 
 PROBES = 5000
@@ -62,5 +62,8 @@ def responses(table: Table, model: GlassBox, protocol: Protocol, seed: int, tune
         "value": case.encoder.unscale(varied)[:, column],
         "output": case.outputs(varied)[:, -1],
     }
-    summary = {"non_linearity": non_linearity(case, derive("responses", table.name, seed)), "categorical_share": case.space.categorical.mean()}
+    summary = {
+        "non_linearity": non_linearity(case, derive("responses", table.name, seed)),
+        "categorical_share": case.space.categorical.mean(),
+    }
     return {"summary": pd.DataFrame([summary]), "curves": pd.DataFrame(curves)}

@@ -47,6 +47,8 @@ def removal_table(grid: Grid, black_boxes: Sequence[Model]) -> pd.DataFrame:
         protocol = grid.protocols[0].only("scaling", "one_hot", *explainer.switches)
         arguments = {"table": source, "black_box": black_box, "protocol": protocol, "seed": grid.seeds[0]}
         arguments |= {"n_rows": grid.n_rows, "explainer": explainer}
-        units.append((labels, Unit(removal, arguments, relabel=protocol_labels(protocol, "one_hot", *explainer.switches))))
+        units.append(
+            (labels, Unit(removal, arguments, relabel=protocol_labels(protocol, "one_hot", *explainer.switches)))
+        )
     curves = grid.runner.table(units, "curves", "Explaining black boxes")
     return pd.concat([curves, pd.DataFrame(skipped)], ignore_index=True)

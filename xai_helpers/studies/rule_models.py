@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from xai_helpers.data.encoding import Encoder
 from xai_helpers.data.table import Table
 from xai_helpers.engine.unit import Tables, work
-from xai_helpers.seeds import derive
-from xai_helpers.studies.imitation import Parts, as_reasons, fitted_black_box, parts_of, variant
-from xai_helpers.data.encoding import Encoder
 from xai_helpers.methods.method import Count, CountOrNone
 from xai_helpers.models.catalogue import Model
+from xai_helpers.seeds import derive
+from xai_helpers.studies.imitation import Parts, as_reasons, fitted_black_box, parts_of, variant
 from xai_helpers.surrogates.glocalx import GLocalX
 from xai_helpers.surrogates.lore import Lore
 from xai_helpers.surrogates.ripper import Ripper

@@ -32,9 +32,17 @@ class GA2M(EitherTask):
     """
 
     def __init__(
-        self, *, task: str | None = None, light: bool = False, keep_gaps: bool = True, random_state: int = 0
+        self,
+        *,
+        task: str | None = None,
+        light: bool = False,
+        max_bins: int | None = None,
+        pairs: bool = True,
+        keep_gaps: bool = True,
+        random_state: int = 0,
     ) -> None:
         self.task, self.light, self.keep_gaps, self.random_state = task, light, keep_gaps, random_state
+        self.max_bins, self.pairs = max_bins, pairs
 
     def fit(self, X: Any, y: Any) -> Self:
         from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
@@ -45,7 +53,9 @@ class GA2M(EitherTask):
         settings: dict[str, Any] = dict(LIGHT) if self.light else {}
         if self.classifies_ and y.dtype.kind == "f":
             y = y.astype(int)  # the library would turn these labels into text
-        if self.classifies_ and len(self.classes_) > 2:
+        if self.max_bins is not None:
+            settings["max_bins"] = self.max_bins
+        if not self.pairs or (self.classifies_ and len(self.classes_) > 2):
             settings["interactions"] = 0
         kinds = np.where(self.encoder_.space_.categorical, "nominal", "continuous").tolist()
         machine = ExplainableBoostingClassifier if self.classifies_ else ExplainableBoostingRegressor

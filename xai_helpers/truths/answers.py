@@ -1,10 +1,11 @@
 """Four answers to "which features did the model use for this row?". The last two exist for any model."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from xai_helpers.errors import UsageError
+from xai_helpers.errors import NotApplicableError, UsageError
 from xai_helpers.methods.method import Count, CountOrNone
 from xai_helpers.models.problem import Attribution, Problem
 from xai_helpers.progress import progress
@@ -55,8 +56,9 @@ def shapley(
     if trees := problem.trees:
         assert problem.inside.owner is not None
         rows, train = trees.matrix(problem.inside.transform(X)), trees.matrix(problem.inner_train)
-        values = tree_shapley(trees, rows, train, owner=problem.inside.owner.clip(0), n_features=len(problem.space))
-        return _answer(problem.of_explained(values, X), _about(problem, scale=trees.scale, background=background))
+        with suppress(NotApplicableError):  # a path too long for the kernel's masks
+            values = tree_shapley(trees, rows, train, owner=problem.inside.owner.clip(0), n_features=len(problem.space))
+            return _answer(problem.of_explained(values, X), _about(problem, scale=trees.scale, background=background))
     if adds_up(problem):
         return _answer(additive_shapley(problem, X), _about(problem, scale="terms", background=background))
     players = np.flatnonzero(~any_model.ignored_features(problem))

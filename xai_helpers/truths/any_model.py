@@ -52,7 +52,11 @@ def enumerated_shapley(problem: Problem, X: np.ndarray, players: np.ndarray) -> 
     kept = np.zeros((len(coalitions), len(problem.space)), dtype=bool)
     kept[:, players] = coalitions[:, None] >> np.arange(n_players) & 1
     shares = np.array([1 / (n_players * comb(n_players - 1, size)) for size in range(n_players)])
-    shapley, codes, outputs = np.zeros((len(X), len(problem.space))), problem.space.to_codes(X), problem.explained_output(X)
+    shapley, codes, outputs = (
+        np.zeros((len(X), len(problem.space))),
+        problem.space.to_codes(X),
+        problem.explained_output(X),
+    )
     for row in progress(range(len(X)), "Enumerating"):
         worth = mixed_outputs(problem, codes[row], kept, problem.train_codes, outputs[row]).mean(axis=1)
         for bit, player in enumerate(players):

@@ -95,7 +95,9 @@ def call(function: Callable[..., Any], problem: Problem, X: np.ndarray, seeds: n
 
 def _can_be_opened(problem: Problem) -> bool:
     is_estimator = problem.inside.owner is not None and hasattr(problem.inside.estimator, "fit")
-    is_from_library = type(problem.inside.estimator).__module__.startswith(("sklearn", "xgboost", "lightgbm", "interpret"))
+    is_from_library = type(problem.inside.estimator).__module__.startswith(
+        ("sklearn", "xgboost", "lightgbm", "interpret")
+    )
     if not (is_estimator and is_from_library):
         return False
     return all(map(is_numeric_dtype, dense(problem.inner_train[:1]).dtypes))

@@ -13,9 +13,7 @@ from xai_helpers.data.features import FeatureSpace, infer_space
 from xai_helpers.errors import UsageError, check_count, check_share
 from xai_helpers.explainers.acv.forest import fit_forest, flatten, tune_forest
 from xai_helpers.explainers.acv.search import Trees, index_nodes, pack, subsets_in_order, sufficient_subsets
-from xai_helpers.explainers.request import Request
 from xai_helpers.models.adapter import as_table
-from xai_helpers.models.problem import Attribution
 from xai_helpers.surrogates.base import EitherTask, as_target
 from xai_helpers.surrogates.scales import typical_scale
 
@@ -195,27 +193,3 @@ def _numbers(table: pd.DataFrame) -> np.ndarray:
     if len(bad := table.columns[~np.isfinite(numbers).all(axis=0)]):
         raise UsageError(f"Column {bad[0]!r} holds NaN or inf, which ACV does not take; fill or encode them first.")
     return numbers
-
-
-def fit_surrogate(request: Request) -> ACV:
-    """Fit ACV to a model's decisions on its training rows."""
-    problem, targets = request.problem, None
-    if request.protocol.acv_targets == "labels":
-        if problem.y_train is None:
-            raise UsageError("ACV needs y_train when acv_targets is 'labels', as in the published protocol.")
-        targets = problem.y_train
-    surrogate = ACV(task="classification" if problem.is_classifier else "regression", random_state=request.seed)
-    return surrogate.fit(problem.X_train, problem.decisions(problem.X_train), space=problem.space, targets=targets)
-
-
-def acv(request: Request) -> Attribution:
-    surrogate, decisions = fit_surrogate(request), request.problem.decisions(request.X)
-    found = surrogate.explain(request.X, decisions)
-    selected = np.array([np.isin(np.arange(row.n_features), row.minimal) for row in found])
-    copied = surrogate.predict(request.X)
-    if surrogate.classifies_:
-        agreement = (copied == decisions).astype(float)
-    else:  # each row's share of R², against the variance of the model's training predictions
-        agreement = 1 - (copied - decisions) ** 2 / (request.problem.decisions(surrogate.X_).var() or 1)
-    diagnostics = {"no_explanation": 1.0 - selected.any(axis=1), "surrogate_agreement": agreement}
-    return Attribution(np.array([[row.importance for row in found]]), selected, diagnostics)

@@ -101,12 +101,16 @@ def _closure(arcs: np.ndarray, reached: np.ndarray) -> np.ndarray:
     return reached
 
 
-def local_networks(request: Request, *, n_samples: int = SAMPLES, radius: float = RADIUS) -> Iterator[list[LocalNetwork]]:
+def local_networks(
+    request: Request, *, n_samples: int = SAMPLES, radius: float = RADIUS
+) -> Iterator[list[LocalNetwork]]:
     """Yield each row's networks: one if the sample is the authors' fixed one, else one per repeat."""
     problem = request.problem
     if not problem.is_classifier:
         raise NotApplicableError("LINDA-BN explains classifiers only, and this is a regression model.")
-    sampler = Sampler(problem, whole_categories=request.protocol.one_hot == "grouped", n_samples=n_samples, radius=radius)
+    sampler = Sampler(
+        problem, whole_categories=request.protocol.one_hot == "grouped", n_samples=n_samples, radius=radius
+    )
     for x, seeds in zip(request.codes, request.seeds.T, strict=True):
         drifts = request.protocol.linda_sample == "drifting"
         samples = [sampler.drifting(x)] if drifts else [sampler.around(x, seed) for seed in seeds]

@@ -14,7 +14,9 @@ AUTHORS_SEED = 515
 class Sampler:
     """Varies one feature at a time. Unless the problem is scaled to [0, 1], each is measured on its training range."""
 
-    def __init__(self, problem: Problem, whole_categories: bool, *, n_samples: int = SAMPLES, radius: float = RADIUS) -> None:
+    def __init__(
+        self, problem: Problem, whole_categories: bool, *, n_samples: int = SAMPLES, radius: float = RADIUS
+    ) -> None:
         codes = problem.train_codes
         low, high = np.nan_to_num(np.fmin.reduce(codes)), np.nan_to_num(np.fmax.reduce(codes))
         scaled = (low >= 0) & (high <= 1 + 1e-9) & problem.is_scaled

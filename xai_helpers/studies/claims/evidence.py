@@ -8,8 +8,9 @@ import pandas as pd
 
 from xai_helpers.data.catalogue import CATALOGUE
 from xai_helpers.data.published import published
+from xai_helpers.explainers.registry import CONTROLS  # noqa: F401 - a query names it
 from xai_helpers.studies.fidelity import Grid, cell_means
-from xai_helpers.studies.imitation import Contest
+from xai_helpers.studies.surrogates import SurrogateGrid
 
 CUTS = tuple(np.arange(1, 11) / 20)
 
@@ -42,15 +43,15 @@ def best_cuts(sweep: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(found, index=wide.index).reset_index()
 
 
-def gather(grid: Grid, rules: Contest, features: Contest, reading: dict[str, str]) -> dict[str, Evidence]:
+def gather(grid: Grid, rules: SurrogateGrid, features: SurrogateGrid, reading: dict[str, str]) -> dict[str, Evidence]:
     """Return the views `published`, `revised` and `authors`.
 
     Paper 2 has no protocol switches. As published, GA²M and MAPLE are reduced to Eq. 4's linear score;
     revised, they make their own predictions.
     """
-    sweep, traits = cell_means(grid.scores(cuts=CUTS)), grid.summaries("profiles:responses").drop(columns="status")
+    sweep, traits = cell_means(grid.scores(cuts=CUTS)), grid.responses().drop(columns="status")
     cells = sweep[sweep["cut"] == CUTS[0]].merge(traits).eval("share_selected = n_selected / n_features")
-    cuts = best_cuts(sweep).query("matters and explainer not in ['random', 'all_features']")
+    cuts = best_cuts(sweep).query("matters and explainer not in @CONTROLS")
     cuts = cuts.assign(lowest_is_best=cuts["best_cut"] == CUTS[0])
     second = _study_two(rules, features, reading)
     views = {
@@ -66,7 +67,9 @@ def gather(grid: Grid, rules: Contest, features: Contest, reading: dict[str, str
     return views | {"authors": Evidence(theirs.merge(shares, how="left"), **tables)}
 
 
-def _study_two(rules: Contest, features: Contest, reading: dict[str, str]) -> dict[str, dict[str, pd.DataFrame]]:
+def _study_two(
+    rules: SurrogateGrid, features: SurrogateGrid, reading: dict[str, str]
+) -> dict[str, dict[str, pd.DataFrame]]:
     if not rules.sources:
         return {"published": {}, "revised": {}}
     sized, pair = rules.scores(["ripper", "glocalx"]).eval("rule_length = n_conditions / n_rules"), ["ga2m", "maple"]
