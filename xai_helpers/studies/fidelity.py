@@ -150,7 +150,7 @@ class Grid:
             if "diagnostics" in found:
                 rows |= dict(zip(found["diagnostics"]["name"], found["diagnostics"]["values"], strict=True))
             sides = as_attribution(true), as_attribution(found, with_its_set=explainer.base != "perfect")
-            rows |= scores_of_weights(*sides, explainer.signed and truth.base != "paper")
+            rows |= scores_of_weights(*sides, explainer.signed and not truth.base.startswith("paper"))
             rows |= own_scores(self.metrics, sides[0].weights, sides[1].weights) | {"n_features": len(true["features"])}
             blocks += [labels | {"cut": cut, "status": "ok"} | rows | scores_at_cut(*sides, cut) for cut in cuts]
         columns = [*CELL, "truth", "cut", "status", "row", *MEASURES, *DIAGNOSTICS, *self.metrics]

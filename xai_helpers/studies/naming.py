@@ -8,9 +8,19 @@ from xai_helpers.explainers.registry import EXPLAINERS
 from xai_helpers.models.catalogue import BLACK_BOXES, GLASS_BOXES, HIDDEN_BOXES
 from xai_helpers.studies.distillation import LABELS, LEARNERS
 from xai_helpers.studies.surrogates import SURROGATES
-from xai_helpers.truths.registry import TRUTHS
+from xai_helpers.truths.registry import TRUTH
 
-_REGISTRIES = (SUITE, CATALOGUE, EXPLAINERS, GLASS_BOXES, BLACK_BOXES, HIDDEN_BOXES, TRUTHS, LEARNERS, SURROGATES)
+_REGISTRIES = (
+    SUITE,
+    CATALOGUE,
+    EXPLAINERS,
+    GLASS_BOXES,
+    BLACK_BOXES,
+    HIDDEN_BOXES,
+    TRUTH.registry,
+    LEARNERS,
+    SURROGATES,
+)
 _WORDS = {
     "drove": "What drove it?",
     "would_change": "What would change it?",

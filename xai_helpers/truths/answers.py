@@ -11,7 +11,7 @@ from xai_helpers.models.problem import Attribution, Problem
 from xai_helpers.progress import progress
 from xai_helpers.seeds import sample_rows
 from xai_helpers.truths import any_model
-from xai_helpers.truths.additive import additive_shapley, adds_up, coefficient_sizes, own_terms
+from xai_helpers.truths.additive import additive_shapley, adds_up, coefficient_sizes, explained, own_terms, terms
 from xai_helpers.truths.any_model import MOST_CALLS, check_calls
 from xai_helpers.truths.tree_paths import path_points, path_steps
 from xai_helpers.truths.tree_shapley import tree_shapley
@@ -28,6 +28,14 @@ def paper(problem: Problem, X: np.ndarray) -> Attribution:
         return Attribution(points[None], selected=points > 0, about=_about(problem, background="none"))
     weights = coefficient_sizes(problem, X) if problem.family == "linear" else np.abs(own_terms(problem, X))
     return Attribution(weights[None], about=_about(problem, scale="terms", background="none"))
+
+
+def paper_as_printed(problem: Problem, X: np.ndarray) -> Attribution:
+    """`paper`, but naive Bayes gives the gap between two classes' densities themselves, as Eq. 13 prints it."""
+    if problem.family != "naive_bayes":
+        return paper(problem, X)
+    gaps = np.abs(explained(problem, X, np.exp(terms(problem, X))))
+    return Attribution(gaps[None], about=_about(problem, background="none") | {"output": "densities"})
 
 
 def contribution(problem: Problem, X: np.ndarray) -> Attribution:

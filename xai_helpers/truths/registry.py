@@ -27,4 +27,6 @@ def _wrap(name: str, own: Any, settings: dict[str, Any]) -> Method:
     return Method(name, name, _own_truth, own=with_settings(name, own, settings))
 
 
-TRUTH = Kind("truth", TRUTHS, _wrap)
+TRUTH = Kind(
+    "truth", TRUTHS | by_name(Method("paper_as_printed", "Eq. 13 as printed", answers.paper_as_printed)), _wrap
+)
