@@ -58,7 +58,6 @@ from xai_helpers.studies.synthetic import synthetic_scores
 from xai_helpers.truths.registry import TRUTHS
 
 SCREEN_PIXELS = 760
-NOTHING = "*Skipped: these parameters leave out what this {} needs.*"
 
 
 def begin(name: str, namespace: Mapping[str, Any]) -> "Study":
@@ -89,12 +88,17 @@ class Study(Design):
         plots.check_style(self.style)
         self.files: list[str] = []
 
-    def figure(self, name: str, caption: str, plot: Any, table: pd.DataFrame, **options: Any) -> None:
-        """Draw `plot(table, **options)`, and save it as PDF, SVG and PNG beside its CSV."""
+    def figure(
+        self, name: str, caption: str, plot: Any, table: pd.DataFrame, *, needs: str = "", **options: Any
+    ) -> None:
+        """Draw `plot(table, **options)`, and save it as PDF, SVG and PNG beside its CSV.
+
+        `plot` is one of `plots`, or your own function. `needs` says what is missing if the table is empty.
+        """
         from IPython.display import display
 
         if table.empty:
-            return say(NOTHING.format("figure"))
+            return _skipped(f"the figure {name}", needs)
         recipe = Recipe.of(plot, table, caption, self.name, **options)
         stem = self._stem(name) if self.output_dir else None
         drawn = recipe.save(stem, self.style) if stem else recipe.draw(self.style, ["png"])
@@ -104,11 +108,13 @@ class Study(Design):
         display(picture, metadata={"image/png": {"width": SCREEN_PIXELS, "alt": alt_text(recipe)}}, raw=True)
         say(f"*{caption}*")
 
-    def table(self, name: str, table: pd.DataFrame, digits: int = 2, *, bold: Mapping[str, str] | None = None) -> None:
+    def table(
+        self, name: str, table: pd.DataFrame, digits: int = 2, *, bold: Mapping[str, str] | None = None, needs: str = ""
+    ) -> None:
         """Show a table, and save it as CSV and LaTeX."""
         if self.output_dir and not table.empty:
             save_table(table, self._stem(f"table_{name}"), digits, bold=bold)
-        show(table, digits, bold=bold)
+        show(table, digits, bold=bold, needs=needs)
 
     def _stem(self, name: str) -> Path:
         assert self.output_dir
@@ -154,14 +160,18 @@ class Study(Design):
             )
 
 
-def show(table: pd.DataFrame, digits: int = 2, *, bold: Mapping[str, str] | None = None) -> None:
+def show(table: pd.DataFrame, digits: int = 2, *, bold: Mapping[str, str] | None = None, needs: str = "") -> None:
     """Show a table with titles in place of code names."""
     from IPython.display import display
 
     if table.empty:
-        return say(NOTHING.format("table"))
+        return _skipped("a table", needs)
     text = readable(table, digits)
     display({"text/html": to_html(text, bold=bold), "text/plain": text.to_string(index=False)}, raw=True)
+
+
+def _skipped(what: str, needs: str) -> None:
+    say(f"*Skipped {literal(what)}: it needs {needs or 'results'}, and these parameters give none.*")
 
 
 def _fewer_colours(png: bytes) -> bytes:
