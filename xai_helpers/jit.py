@@ -11,11 +11,7 @@ from xai_helpers.paths import cache_dir
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` on first use, and keep the machine code for later processes."""
-    return keep_compiled(numba.njit(function))
-
-
-def keep_compiled(compiled: Any) -> Any:
-    """Turn on caching for a numba function, which may be a library's."""
+    compiled: Any = numba.njit(function)
     config: Any = numba.config
     previous = config.CACHE_DIR  # numba reads it once, when caching is turned on
     config.CACHE_DIR = previous or str(cache_dir() / "kernels")

@@ -1,9 +1,10 @@
-"""SHAP, through the `shap` package."""
+"""SHAP: the `shap` package's tree, linear and kernel explainers, and the values of its exact and permutation ones."""
 
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -12,14 +13,15 @@ from pandas.api.types import is_numeric_dtype
 from sklearn.utils import resample
 
 from xai_helpers.errors import NotApplicableError
+from xai_helpers.explainers.permutations import permutation_values
 from xai_helpers.explainers.request import Request
-from xai_helpers.jit import keep_compiled
 from xai_helpers.methods.method import Count, CountOrNone
 from xai_helpers.models.pipelines import dense
 from xai_helpers.models.problem import Attribution, Problem
 from xai_helpers.progress import progress
 from xai_helpers.seeds import sample_rows
 from xai_helpers.truths.additive import adds_up, explained, numbers
+from xai_helpers.truths.any_model import enumerated_shapley
 
 BACKGROUND_ROWS = 100
 MOST_EXACT_FEATURES = 10
@@ -33,9 +35,6 @@ def _library() -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about progress bars and its colours
         import shap
-
-    # Every new process would spend ten seconds compiling this again.
-    keep_compiled(getattr(shap.maskers._tabular, "_delta_masking", None))
     return shap
 
 
@@ -48,10 +47,10 @@ def shap(request: Request, *, background_rows: CountOrNone = None, n_evaluations
         return _linear(request, background_rows)
     if len(problem.space) > MOST_EXACT_FEATURES:
         return permutation_shap(request, background_rows=background_rows, n_evaluations=n_evaluations)
-    model, masker, codes = _masked(request, background_rows)
-    explainer = _library().ExactExplainer(model, masker)
-    values = [explainer(row[None], silent=True).values for row in progress(codes, "SHAP")]
-    return _answer(request, problem.of_explained(np.atleast_3d(np.concatenate(values)), request.X)[None])
+    against = replace(problem, X_train=background(request, background_rows), rows_asked=0)
+    values = enumerated_shapley(against, request.X, np.arange(len(problem.space)))
+    problem.rows_asked += against.rows_asked
+    return _answer(request, values[None])
 
 
 def tree_shap(request: Request, *, background_rows: CountOrNone = None) -> Attribution:
@@ -98,14 +97,11 @@ def permutation_shap(
 ) -> Attribution:
     """Each evaluation asks the model about every background row."""
     problem, weights = request.problem, request.blank()
-    model, masker, codes = _masked(request, background_rows)
-    outputs, evaluations = problem.explained_output(request.X), max(n_evaluations, 2 * codes.shape[1] + 1)
-    with _seeded(0):  # making one reseeds the global stream
-        explainer = _library().PermutationExplainer(model, masker)
+    codes, outputs = request.codes, problem.explained_output(request.X)
+    rows = problem.space.to_codes(background(request, background_rows))
     for (repeat, row), seed in progress(list(np.ndenumerate(request.seeds)), "SHAP"):
-        with _seeded(seed):
-            values = explainer(codes[row : row + 1], max_evals=evaluations, silent=True).values
-        weights[repeat, row] = np.atleast_3d(values)[0, :, outputs[row]]
+        options = {"output": outputs[row], "n_evaluations": n_evaluations, "seed": seed}
+        weights[repeat, row] = permutation_values(problem, codes[row], rows, **options)
     return _answer(request, weights)
 
 
@@ -148,14 +144,6 @@ class _Units:
 
     def back(self, ranks: np.ndarray) -> np.ndarray:
         return np.array([*map(np.take, self.values, ranks.T.astype(np.intp))]).T
-
-
-def _masked(request: Request, n_rows: int | None) -> tuple[Any, Any, np.ndarray]:
-    """Return the model, the masker and the rows, as shap's model-agnostic explainers take them."""
-    problem, units = request.problem, _Units(request)
-    rows = units.of(problem.space.to_codes(background(request, n_rows)))
-    masker = _library().maskers.Independent(rows, len(rows))
-    return lambda ranks: problem.coded_outputs(units.back(ranks)), masker, units.of(request.codes)
 
 
 def _answer(request: Request, weights: np.ndarray) -> Attribution:

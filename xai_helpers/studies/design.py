@@ -26,7 +26,7 @@ from xai_helpers.studies.examples import Example, worked_example
 from xai_helpers.studies.fidelity import Box, Grid
 from xai_helpers.studies.parameters import Parameters, is_as_recorded, resolve
 from xai_helpers.studies.profiles import profile
-from xai_helpers.studies.surrogates import SurrogateGrid
+from xai_helpers.studies.surrogates import SURROGATES, SurrogateGrid
 from xai_helpers.truths.registry import TRUTHS
 
 DATA_SETS = {
@@ -47,6 +47,7 @@ SAMPLE_REPEATS = 2
 # On black boxes, and on the suite
 BLACK_BOX_ROWS = {"full": 10, "quick": 3}
 SUITE_ROWS = {"full": 4, "quick": 3}
+SHORTCUT_ROWS = 5
 SUITE_GLASS_BOX_ROWS = {"full": 10, "quick": 3}
 SUITE_LORE_ROWS = {"full": 40, "quick": 10}
 TABLE_ROWS = {"full": 1000, "quick": 200}
@@ -225,9 +226,17 @@ class Design(Parameters):
             n_rows=self.n_rows or rows[self.profile],
             top_k=self.top_k,
             most_rows=None,
-            n_repeats=self.n_repeats if self.was_given("n_repeats") else 2 if part == "papers" else 1,
             metrics=self.metrics,
         )
+
+    def shortcut_grids(self) -> tuple[BlackBoxGrid, SurrogateGrid]:
+        """Explainers, and surrogates of `top_k` rules, on one black box that can use a planted shortcut."""
+        sources = [planted(one, shortcut=True) for one in self.small_sources("papers")]
+        grid = self.black_box_grid()
+        grid = grid.but(sources=sources, black_boxes=grid.black_boxes[:1], n_rows=min(grid.n_rows, SHORTCUT_ROWS))
+        few_rules = SURROGATES["ripper"].having(max_rules=self.top_k)
+        surrogates = self.small_surrogate_grid(sources)
+        return grid, surrogates.but(black_box=grid.black_boxes[0], alphas=[self.top_k], variants=[few_rules])
 
     def leaderboard(self) -> BlackBoxGrid:
         """The recorded baselines on every data set that can be had, and the reader's explainers among them."""
