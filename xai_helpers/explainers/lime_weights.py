@@ -1,5 +1,6 @@
 """LIME. Its samples do not depend on the row, so one sample serves all rows, and each costs one ridge fit."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -64,9 +65,14 @@ def lime(
     if not shared_sample:
         return _row_by_row(request, explainer, n_samples)
     weights, fits = request.blank(), np.zeros((request.n_repeats, len(request.X)))
-    for repeat in range(request.n_repeats):
-        explainer.random_state.seed(derive(request.seed, repeat))
-        weights[repeat], fits[repeat] = on_one_sample(request, explainer, n_samples)
+    # The authors' rows have independent errors. With one sample, a mean over rows can stray far further than theirs.
+    n_groups = request.n_repeats if request.protocol.lime_sample == "several" else 1
+    for repeat, groups in enumerate(request.seeds % n_groups):
+        for group in np.unique(groups):
+            explainer.random_state.seed(derive(request.seed, repeat + group * request.n_repeats))
+            rows = groups == group
+            own = replace(request, X=request.X[rows])
+            weights[repeat, rows], fits[repeat, rows] = on_one_sample(own, explainer, n_samples)
     return Attribution(weights, diagnostics={"surrogate_r2": fits.mean(axis=0)})
 
 

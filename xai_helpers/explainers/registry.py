@@ -57,15 +57,16 @@ def _warmed_up() -> set[Any]:
     return set()
 
 
+_LIME: dict[str, Any] = {"has_signs": True, "switches": ("lime_sample",), "version": 2}
 _SHAP: dict[str, Any] = {"has_signs": True, "switches": ("shap_background",), "version": 2}
 EXPLAINERS: dict[str, Explainer] = by_name(
-    Explainer("lime", "LIME", lime, version=2, has_signs=True),
+    Explainer("lime", "LIME", lime, **_LIME),
     Explainer("shap", "SHAP", shap_values.shap, **_SHAP),
     Explainer("linda_bn", "LINDA-BN", linda_bn, switches=("linda_sample",), classifiers_only=True),
     Explainer("acv", "ACV", acv, version=2, switches=("acv_targets",)),
     Explainer("maple", "MAPLE", maple),
     Explainer("kernel_shap", "KernelSHAP", shap_values.kernel_shap, version=2, has_signs=True),
-    Explainer("lime_continuous", "LIME, undiscretised", lime, version=2, changes={"quartiles": False}, has_signs=True),
+    Explainer("lime_continuous", "LIME, undiscretised", lime, changes={"quartiles": False}, **_LIME),
     Explainer("tree_shap", "TreeSHAP, no background", shap_values.tree_shap, **_SHAP),
     Explainer(
         "tree_shap_background", "TreeSHAP, 100 rows", shap_values.tree_shap, changes={"background_rows": 100}, **_SHAP

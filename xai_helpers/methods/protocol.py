@@ -13,6 +13,7 @@ SWITCHES = {
     "shap_background": ("resampled", "training_rows"),
     "linda_sample": ("drifting", "around_row"),
     "acv_targets": ("labels", "predictions"),
+    "lime_sample": ("several", "one"),
 }
 
 
@@ -26,6 +27,7 @@ class Protocol:
     shap_background: str = "resampled"
     linda_sample: str = "drifting"
     acv_targets: str = "labels"
+    lime_sample: str = "several"
 
     def __post_init__(self) -> None:
         for switch, value in asdict(self).items():

@@ -40,6 +40,7 @@ _WORDS = {
     "published+shap_background": "SHAP background",
     "published+linda_sample": "LINDA-BN sample",
     "published+acv_targets": "ACV targets",
+    "published+lime_sample": "LIME sample",
     "authors": "Authors'",
     "ours": "Ours",
     "truth": "Truth",
