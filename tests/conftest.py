@@ -37,6 +37,33 @@ def python(*arguments, **environment):
     )
 
 
+def executed(path, parameters):
+    """Run a notebook's cells in this process, without painting its figures. Return its text, and the figures."""
+    import nbformat
+
+    from xai_helpers import notebook, plots
+    from xai_helpers.plots.digest import digest
+    from xai_helpers.reporting.figures import FORMATS, Recipe
+
+    text, figures, namespace = [], [], {}
+
+    def draw(recipe, style, formats=()):
+        with plots.style(style), recipe._figure() as figure:
+            figures.append(figure)
+            return {"digest": digest(figure).encode()} | dict.fromkeys(FORMATS, b"")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Recipe, "draw", draw)
+        patch.setattr(notebook, "_fewer_colours", bytes)
+        patch.setattr("IPython.display.display", lambda shown, **_: text.append(shown["text/plain"]))
+        for cell in (cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"):
+            exec(cell.source, namespace)
+            if "parameters" in cell.metadata.get("tags", ()):
+                namespace |= {name: value for name, value in (parameters | {"n_jobs": 1}).items() if name in namespace}
+    assert not namespace["study"].runner.failures
+    return "\n".join(text), figures
+
+
 def made_up_table(n_rows=300, seed=0):
     """Income and colour decide the outcome; the other columns are noise."""
     rng = np.random.default_rng(seed)

@@ -10,6 +10,7 @@ from conftest import ROOT, python
 
 from xai_helpers.cli import main, parser
 from xai_helpers.cli.run import plan
+from xai_helpers.studies.parameters import read_yaml
 
 
 @pytest.mark.parametrize(
@@ -19,8 +20,13 @@ from xai_helpers.cli.run import plan
         ("run -p datasets [diabets]", "Did you mean 'diabetes'"),
         ("run -p models tre", "Did you mean 'tree'"),
         ("run -p explainers [lime,shapp]", "Did you mean 'shap'"),
-        ("run -p explainers nowhere:f", "Cannot load the explainer"),
+        ("run -p explainers nowhere:f", "Cannot load 'nowhere:f'"),
         ("run -p protocol revized", "Did you mean 'revised'"),
+        ("run -p explainers {base:lime}", "Unknown explainer"),
+        ("run -p truth shapely", "Did you mean 'shapley'"),
+        ("run -p metrics f2", "Did you mean 'f1'"),
+        ("run -p style wide", "style"),
+        ("rank nowhere:f", "Cannot load"),
         ("run -p n_rows 0", "at least 1"),
         ("run -p n_rows many", "whole number"),
         ("run -p datasets [a,", "not valid YAML"),
@@ -44,6 +50,13 @@ def test_a_mistake_is_one_line_before_any_work(cache, capsys, arguments, message
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("1e-2", 0.01), ("010", 10), ("1:30", "1:30"), ("[1_000, .5]", [1000, 0.5])]
+)
+def test_a_number_means_what_it_says(text, value):
+    assert read_yaml(text) == value
 
 
 def test_a_run_cannot_overwrite_the_checkout(capsys):

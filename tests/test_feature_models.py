@@ -9,7 +9,7 @@ from xai_helpers import GA2M, Maple, UsageError, load_dataset
 from xai_helpers.data.splits import three_parts
 from xai_helpers.data.table import Source
 from xai_helpers.studies.design import Design
-from xai_helpers.studies.work.feature_models import balanced_threshold
+from xai_helpers.studies.feature_models import balanced_threshold
 
 rng = np.random.default_rng(0)
 X = rng.uniform(-1, 1, (1200, 4))

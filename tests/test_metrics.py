@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import kendalltau
 from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support
+from xai_helpers.studies.extensions import reason_scores
 
 from xai_helpers import metrics
 from xai_helpers.models.problem import Attribution
-from xai_helpers.studies.extensions import reason_scores
 
 rng = np.random.default_rng(0)
 

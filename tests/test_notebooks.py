@@ -5,9 +5,12 @@ import shutil
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROOT, made_up_table, python
+from conftest import ROOT, executed, made_up_table, python
+from matplotlib.axes import Axes
+from sklearn.tree import DecisionTreeClassifier
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 NBVAL = ["-m", "pytest", "--nbval", "--nbval-current-env", "-q", "-p", "no:cacheprovider", "-p", "no:xdist"]
@@ -18,7 +21,7 @@ def test_the_quick_profile_runs_from_an_empty_cache(cache, tmp_path):
     assert done.returncode == 0, done.stderr
     results = tmp_path / "output" / "results"
     runs = [json.loads(path.read_text()) for path in (results / "runs").glob("*.json")]
-    assert len(runs) == len(list((tmp_path / "output" / "notebooks").iterdir())) == 14
+    assert len(runs) == len(list((tmp_path / "output" / "notebooks").iterdir())) == 17
     assert not any(run["failures"] for run in runs)
     fidelity = pd.read_csv(results / "fidelity.csv").groupby("explainer").tau.mean()
     assert min(fidelity["lime"], fidelity["shap"]) > fidelity["random"] + 0.2
@@ -48,6 +51,64 @@ def test_own_data_and_explainers_reach_every_table_in_parallel(cache, tmp_path):
         assert "offsets" in (tmp_path / "output" / "figures" / f"{name}.csv").read_text()
 
 
+SMALLEST = {
+    "profile": "quick",
+    "datasets": "heart",
+    "models": "logistic",
+    "explainers": "occlusion",
+    "protocol": "revised",
+}
+SMALLEST |= {
+    "n_rows": 1,
+    "n_repeats": 1,
+    "n_splits": 1,
+    "sample_rows": 1,
+    "alphas": 2,
+    "learning_rows": 100,
+    "top_k": 1,
+}
+SMALLEST |= {"black_boxes": {"base": "forest", "n_estimators": 3}, "learners": "small_tree", "table_rows": 100}
+
+
+def test_every_notebook_runs_with_the_smallest_parameters(cache):
+    for path in NOTEBOOKS:
+        text, figures = executed(path, SMALLEST | {"black_box": SMALLEST["black_boxes"]})
+        assert figures, path.stem
+        assert not re.search(r"\b1 (cells|rows|data sets|splits|claims|experiments|comparisons)\b|\bnan\b", text), (
+            path.stem
+        )
+        for figure in figures:
+            drawn = [one for one in figure.axes if one.get_visible() and one.axison]
+            assert all(one.has_data() or one.texts for one in drawn), path.stem
+
+
+def test_a_readers_own_methods_reach_every_table(cache):
+    def offsets(model, X_train, X, features):
+        return features.rows - features.train.mean(axis=0)
+
+    def first_weight(true, found):
+        return abs(true).argmax() == abs(found).argmax()
+
+    own = {"explainers": [offsets, {"base": "lime", "n_samples": 50, "title": "LIME, 50"}], "truth": offsets}
+    own |= {"metrics": first_weight, "models": {"Stump": DecisionTreeClassifier(max_depth=1)}, "output_dir": "out"}
+    executed(NOTEBOOKS[5], SMALLEST | own | {"n_rows": 3})
+    fidelity = pd.read_csv("out/results/fidelity.csv").set_index("explainer")
+    assert fidelity.loc["offsets", ["model", "tau", "first_weight"]].tolist() == ["Stump", 1, 1]
+    assert fidelity.model_calls["LIME, 50"] == pytest.approx(50 / 3 + 1)
+    for name in ("overall", "table_wilcoxon_by_dataset"):
+        assert all(word in Path(f"out/figures/05_{name}.csv").read_text() for word in ("first_weight", "LIME, 50"))
+
+
+def test_rank_computes_only_the_new_method(cache):
+    Path("mine.py").write_text("def offsets(model, X_train, X): return X - X_train.mean(0)")
+    done = python("-m", "xai_helpers", "rank", "mine:offsets", "-p", "datasets", "[heart, iris]", "--jobs", 1)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(Path("output/rank/results/runs/16_leaderboard.json").read_text())["computed"] == 6
+    table = Path("output/rank/figures/16_table_ranks.tex").read_text()
+    assert all(word in table for word in ("offsets", r"\textbf", r"\toprule"))
+    assert "offsets" in done.stdout
+
+
 def test_plain_papermill_refuses_an_unknown_parameter(cache):
     done = python("-m", "papermill", NOTEBOOKS[5], "out.ipynb", "-p", "n_row", 3)
     assert done.returncode
@@ -59,6 +120,13 @@ def test_the_committed_outputs_are_what_the_record_gives(cache):
     done = python(*NBVAL, *NOTEBOOKS, XAI_DATA_DIR="")
     assert done.returncode == 0, done.stdout[-3000:]
     assert not list(cache.glob("units/*/*")), "the record lacks units; run `make record`"
+
+
+def test_a_mirrored_figure_gives_other_text_for_nbval(cache, monkeypatch):
+    before, _ = executed(NOTEBOOKS[7], {})
+    plot = Axes.plot
+    monkeypatch.setattr(Axes, "plot", lambda self, x, y, **more: plot(self, -np.asarray(x, dtype=float), y, **more))
+    assert executed(NOTEBOOKS[7], {})[0] != before
 
 
 def test_nbval_fails_when_a_recorded_number_changes(cache, tmp_path):

@@ -29,7 +29,7 @@ def test_the_wheel_works_outside_the_checkout_and_is_never_written_to(cache, tmp
         assert done.returncode == 0, done.stderr
     assert Path("output/figures/07_floor.csv").read_bytes() == (ROOT / "figures" / "07_floor.csv").read_bytes()
     assert Path("output/audit/report.html").exists()
-    assert len(list(Path("mine").glob("*.ipynb"))) == 14
+    assert len(list(Path("mine").glob("*.ipynb"))) == 17
     assert set(site.rglob("*")) == before
 
 
@@ -51,7 +51,7 @@ def test_the_site_builds_without_warnings_broken_links_or_remote_files(cache, tm
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda page: page.stem
 )
-def test_the_examples_in_the_docs_run(cache, few_local_rules, page):
+def test_the_examples_in_the_docs_run(cache, page):
     exec(
         "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)),
         namespace := {"__name__": "example"},
@@ -73,8 +73,8 @@ def test_the_pins_satisfy_the_one_list_of_dependencies():
         assert pins[canonicalize_name(wanted.name)] in wanted.specifier
 
 
-def test_make_installs_with_pip_whatever_install_means_in_the_environment(monkeypatch):
+def test_make_installs_with_uv_whatever_install_means_in_the_environment(monkeypatch):
     monkeypatch.setenv("INSTALL", "/usr/bin/install -c")
     monkeypatch.delenv("MAKEFLAGS", raising=False)
     commands = subprocess.check_output(["make", "--dry-run", "--always-make", "setup"], cwd=ROOT, text=True)
-    assert commands.count("-m pip install") == 2
+    assert commands.count("uv pip install") == 2

@@ -1,4 +1,4 @@
-"""The record cannot drift from the code: a sample of its units is computed again from nothing."""
+"""The record is keyed by versions, so this guards it: every kind of unit, and every method, is computed again."""
 
 import shutil
 
@@ -8,47 +8,106 @@ import pytest
 from conftest import ROOT
 
 from xai_helpers import UsageError, read_units
+from xai_helpers.data.table import Table
+from xai_helpers.engine.runner import Runner
 from xai_helpers.engine.store import Record
+from xai_helpers.explainers.registry import CONTROLS
+from xai_helpers.studies import imitation
 from xai_helpers.studies.design import Design
+from xai_helpers.studies.removal import removal_table
+from xai_helpers.studies.synthetic import synthetic_scores
+from xai_helpers.truths.registry import TRUTHS
 
-STEADY = ["lime", "shap", "random"]  # in regression, ACV's forest breaks ties by last bits, which vary by processor
-
-
-def study_one(design):
-    return design.grid.scores(["paper", "contribution"])
-
-
-def study_two(design):
-    return design.contest("two").scores(["ripper", "glocalx", "ga2m", "maple", "majority"])
+METHOD_LABELS = ("explainer", "truth", "learner")
 
 
-def distillation(design):
-    return design.classroom().scores()
+def methods_of(kind, labels):
+    """What a unit can vouch for: its kind, with its method or else its model."""
+    names = [labels[name] for name in METHOD_LABELS if name in labels]
+    return kind, *(names or [labels.get("model") or labels.get("black_box")])
 
 
-@pytest.mark.parametrize(
-    ("experiment", "given"),
-    [
-        (study_one, {"datasets": "iris", "models": ["tree", "naive_bayes"]}),
-        (study_one, {"datasets": "real_estate", "models": "linear", "protocol": "revised", "explainers": STEADY}),
-        (study_two, {"datasets": "german", "n_splits": 1}),
-        (distillation, {"datasets": "heart", "n_splits": 1, "black_boxes": "shallow_forest"}),
-    ],
-)
-def test_recorded_units_are_what_the_code_computes(cache, experiment, given):
-    recorded, fresh = (Design(given | {"n_jobs": 1, "fresh": fresh}) for fresh in (False, True))
-    expected, found = experiment(recorded), experiment(fresh)
-    assert recorded.runner.n_computed == 0 < fresh.runner.n_computed
-    if "size" in found:  # a GA²M's count of distinct steps turns on last bits, which differ between processors
-        pd.testing.assert_series_equal(found.pop("size"), expected.pop("size"), rtol=0.02)
-    pd.testing.assert_frame_equal(found, expected, atol=1e-6)
+@pytest.fixture(scope="module")
+def recorded():
+    """Small recorded units. They classify, since in regression ACV's forest turns on a processor's last bits."""
+    one, two = Design({"datasets": ["iris", "real_estate"]}), Design({"datasets": "heart", "n_splits": 1})
+    two.runner = one.runner
+    iris = one.grid.sources[:1]
+    one.grid.but(sources=iris).scores(list(TRUTHS))
+    one.grid.but(sources=iris, models="naive_bayes", protocols=["published"]).scores(["paper_as_printed"])
+    one.grid.but(explainers="perfect").responses()
+    more = ["maple", "kernel_shap", "lime_continuous"]
+    one.sample.but(sources=iris, models=["tree", "ga2m"], explainers=more).scores()
+    removal_table(one.sample.but(sources=iris, explainers=[*one.sample.explainers, *more]), two.black_boxes[:1])
+    synthetic_scores(one.sample.but(models="logistic", explainers="random"), [0.9], ["paper"])
+    one.profiles()
+    two.surrogate_grid("features").scores(["ga2m", "maple", "maple_neighbours", "majority"])
+    two.distillation_grid().scores()
+    hidden = Design(two.given | {"black_boxes": ["hidden_tree", "hidden_logistic", "hidden_naive_bayes"]})
+    one.runner.run(unit for _, unit in hidden.distillation_grid()._teachers())
+    two.leaderboard().scores()
+    two.shortcut_grids()[1].scores(["ripper", "glocalx"])
+    assert one.runner.n_computed == 0
+    return one.runner
+
+
+def differences(runner, unit):
+    fresh = Runner(use_cache=False)
+    fresh.results = {need.key: runner[need] for need in unit.needs()}
+    found, wrong = fresh.result(unit), []
+    for name, table in runner[unit].items():
+        if name == "diagnostics":
+            table, found[name] = (one[one["name"] != "seconds"] for one in (table, found[name]))
+        for column in table.columns.drop("seconds", errors="ignore"):
+            old, new = (np.hstack([[], *one[column]]) for one in (table, found[name]))
+            # A GA²M's count of distinct steps turns on last bits, which differ between processors.
+            tolerance = {"rtol": 0.02 if column == "size" else 1e-5, "atol": 1e-6, "equal_nan": True}
+            is_text = old.dtype.kind in "OU"
+            if old.shape != new.shape or not ((old == new).all() if is_text else np.allclose(old, new, **tolerance)):
+                wrong.append(f"{unit.kind} {unit.labels}: {name}.{column}")
+    return wrong
+
+
+def test_every_kind_of_recorded_unit_is_what_the_code_computes(cache, recorded):
+    listed = Record().manifest["units"]
+    chosen = {}
+    for key, unit in recorded.units.items():
+        chosen.setdefault(
+            (*methods_of(unit.kind, listed[key]["labels"]), unit.labels["dataset"][:9] == "synthetic"), unit
+        )
+    tried = {methods[:-1] for methods in chosen}
+    assert {about["kind"] for about in listed.values()} == {kind for kind, _ in tried}
+    assert {
+        about["labels"][name] for about in listed.values() for name in METHOD_LABELS if name in about["labels"]
+    } <= {name for _, name in tried} | {
+        name for about in listed.values() if " " in (name := about["labels"].get("explainer", ""))
+    }  # or a variant
+    wrong = [line for unit in chosen.values() for line in differences(recorded, unit)]
+    assert not wrong, "Results have moved: raise these versions, and run `make record`."
+
+
+def test_the_guard_sees_a_change_to_shared_code(cache, recorded, monkeypatch):
+    take = Table.take
+    monkeypatch.setattr(Table, "take", lambda self, rows: Table(self.name, take(self, rows).X, self.y[rows][::-1], "y"))
+    monkeypatch.setattr(imitation, "parts_of", imitation.parts_of.__wrapped__)
+    assert differences(recorded, next(unit for unit in recorded.units.values() if unit.kind == "majority"))
 
 
 def test_the_record_holds_both_protocols_of_all_126_experiments():
     fidelity = pd.read_csv(ROOT / "data" / "results" / "fidelity.csv")
-    done = fidelity.query("status == 'ok' and explainer not in ['random', 'all_features']")
+    done = fidelity[(fidelity.status == "ok") & ~fidelity.explainer.isin(CONTROLS)]
     assert done.groupby("protocol").size().to_dict() == {"published": 126, "revised": 126}
     assert done.query("explainer == 'lime'").groupby("protocol").rows.sum().tolist() == [3278, 3278]
+    assert (done.seconds > 0).all()
+    assert sum(path.stat().st_size for path in (ROOT / "data" / "results").rglob("*.*")) < 50e6
+
+
+def test_stored_results_join_by_their_labels():
+    found, true = read_units("attributions", "rows"), read_units("truths", "rows").query("truth == 'paper'")
+    shared = found.columns.intersection(true.columns).drop(["unit", "weights", "selected"]).tolist()
+    assert len(found.merge(true, on=shared)) == len(found) > 30_000
+    tuned = read_units("glass_box", "summary").drop(columns="unit")
+    assert len(found.merge(tuned)) == len(found)
 
 
 def test_a_damaged_record_is_refused(tmp_path):
@@ -59,10 +118,3 @@ def test_a_damaged_record_is_refused(tmp_path):
         file.write(b" ")
     with pytest.raises(UsageError, match="differs from its hash"):
         Record(record).get(key)
-
-
-@pytest.mark.parametrize("place", ["cache", "record"])
-def test_results_stored_in_format_1_open(place):
-    rows = read_units("truths", "rows", ROOT / "tests" / "fixtures" / "format_1" / place)
-    assert rows[["dataset", "model", "row"]].to_numpy().tolist() == [["iris", "logistic", 0], ["iris", "logistic", 1]]
-    assert np.stack(rows.weights).shape == (2, 4)

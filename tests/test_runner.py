@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from conftest import python
 
-from xai_helpers import UsageError, fingerprint, read_units
+from xai_helpers import UsageError, read_units
 from xai_helpers.engine.store import Cache, Record
 from xai_helpers.studies.design import Design
 
@@ -21,7 +21,7 @@ SCRIPT = f"from xai_helpers.studies.design import Design; Design({SMALL}).grid.s
 
 def run(**changes):
     design = Design(SMALL | changes)
-    return design.grid.scores(), design.runner
+    return design.grid.scores().drop(columns="seconds"), design.runner
 
 
 def stored_units(cache):
@@ -51,7 +51,7 @@ def test_work_is_done_once_and_does_not_depend_on_what_else_was_asked(cache, exp
     assert scores.tau.tolist() == same.tau.tolist()
     assert runner.n_computed == 3  # the model, its truth and the explanations
     changes = [{}, {"cut": 0.3}, {"n_repeats": 1}, {"n_rows": 2}, {"seed": 1}, {"fresh": True}]
-    assert [run(**only | change)[1].n_computed for change in changes] == [0, 0, 1, 2, 3, 3]
+    assert [run(**only | change)[1].n_computed for change in changes] == [0, 0, 1, 0, 3, 3]
 
 
 def test_a_killed_run_resumes(cache, expected):
@@ -89,29 +89,6 @@ def test_an_edited_explainer_runs_again_and_a_failure_is_never_stored(cache):
     assert with_body("raise SystemExit(1)")[0].status["slopes"] == "failed: SystemExit: 1"
 
 
-def test_a_fingerprint_follows_the_code_but_not_its_comments(tmp_path, monkeypatch):
-    package = shutil.copytree(fingerprint.PACKAGE, tmp_path / "xai_helpers")
-    monkeypatch.setattr(fingerprint, "PACKAGE", package)
-
-    def after(old, new):
-        path = package / "explainers" / "acv" / "forest.py"
-        assert old in path.read_text()
-        path.write_text(path.read_text().replace(old, new))
-        for cached in (fingerprint.fingerprint, fingerprint._top_level, fingerprint._summary):
-            cached.cache_clear()
-        return [
-            fingerprint.fingerprint(f"xai_helpers.explainers.{name}")
-            for name in ("acv.explainer:acv", "controls:all_features")
-        ]
-
-    before = after("FOLDS = 3", "FOLDS = 3")
-    assert after("FOLDS = 3", "FOLDS = 3  # three") == before
-    changed = after("FOLDS = 3", "FOLDS = 4")
-    assert after("FOLDS = 4", "FOLDS = 3") == before
-    assert changed[0] != before[0]
-    assert changed[1] == before[1]
-
-
 def test_a_record_gives_back_what_was_cached_but_not_for_other_parameters(cache, tmp_path, monkeypatch):
     small = {"profile": "full", "explainers": ["random"], "datasets": "iris", "protocol": "revised"}
     scores, runner = run(**small, fresh=True)
@@ -124,7 +101,7 @@ def test_a_record_gives_back_what_was_cached_but_not_for_other_parameters(cache,
     again, runner = run(**small)
     pd.testing.assert_frame_equal(again, scores, check_exact=True)
     assert runner.n_computed == 0
-    assert run(**small | {"n_rows": 2})[1].n_computed == 2
+    assert run(**small | {"n_rows": 4})[1].n_computed == 2
     manifest = tmp_path / "record" / "manifest.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
     with pytest.raises(UsageError, match="later release"):

@@ -7,12 +7,12 @@ from scipy.stats import norm
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from xai_helpers.studies.work.transfer import removal_curves
 
 from xai_helpers.data.features import infer_space
+from xai_helpers.methods.protocol import PROTOCOLS
 from xai_helpers.models import glass_boxes, truths
 from xai_helpers.models.problem import Problem
-from xai_helpers.methods.protocol import PROTOCOLS
-from xai_helpers.studies.work.transfer import removal_curves
 
 rng = np.random.default_rng(1)
 X = np.column_stack([rng.random((150, 3)), np.eye(3)[rng.integers(0, 3, 150)]])

@@ -52,6 +52,7 @@ from xai_helpers.studies.claims.verdicts import VERDICTS, judge
 from xai_helpers.studies.design import Design
 from xai_helpers.studies.examples import arcs
 from xai_helpers.studies.fidelity import cell_means
+from xai_helpers.studies.leaderboard import dataset_scores, duels, ranks
 from xai_helpers.studies.parameters import PARAMETERS
 from xai_helpers.studies.removal import removal_table
 from xai_helpers.studies.synthetic import synthetic_scores

@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 
 import numpy as np
 import pytest
+from conftest import executed
 
 from xai_helpers import read_units
 from xai_helpers.cli import main, parser
@@ -24,6 +25,13 @@ def test_a_name_takes_its_arguments_in_their_order(name):
         signature = inspect.signature(found)
         assert list(signature.parameters)[: len(positional)] == positional
         signature.bind(*positional, **{one[1:]: None for one in arguments if one.startswith("*")})
+
+
+def test_the_released_notebooks_run(cache):
+    small = {"profile": "quick", "datasets": "heart", "models": ["tree", "logistic"], "n_rows": 3, "n_repeats": 1}
+    small |= {"n_splits": 1, "black_boxes": "shallow_forest", "learning_rows": 100}
+    for path in sorted((HERE / "notebooks").glob("*.ipynb")):
+        assert executed(path, small)[1], path.stem
 
 
 @pytest.mark.parametrize(

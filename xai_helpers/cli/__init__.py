@@ -33,20 +33,17 @@ def parser() -> argparse.ArgumentParser:
     run = command("run", "execute notebooks, and save their tables and figures", "output", jobs=True)
     run.add_argument("notebooks", nargs="*", metavar="NOTEBOOK", help="a number, a name or a path; default: all")
     run.add_argument("--profile", help="quick (the default) or full")
-    run.add_argument(
-        "-p",
-        dest="parameters",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("NAME", "VALUE"),
-        help="a parameter, as YAML",
-    )
     run.add_argument("--fresh", action="store_true", help="ignore the record and the cache")
-    run.add_argument("--scheduler", metavar="ADDRESS", help="run the work on this Dask scheduler")
     run.add_argument(
         "--record", action="store_true", help="make this full run the checkout's notebooks, figures and record"
     )
+
+    rank = command("rank", "rank your explainer against the recorded ones", "output/rank", jobs=True)
+    rank.add_argument("explainers", nargs="+", metavar="EXPLAINER", help="module:function, or {base: NAME, ...}")
+    for own in (run, rank):
+        pairs = {"nargs": 2, "action": "append", "default": [], "metavar": ("NAME", "VALUE")}
+        own.add_argument("-p", dest="parameters", help="a parameter, as YAML", **pairs)  # type: ignore[arg-type]
+        own.add_argument("--scheduler", metavar="ADDRESS", help="run the work on this Dask scheduler")
 
     audit = command("audit", "run both studies on your own table", "output/audit", jobs=True)
     audit.add_argument("file", type=Path, metavar="FILE", help="CSV, TSV, xlsx or Parquet")

@@ -37,7 +37,7 @@ DATA_SETS = {
     "quick": {
         "one": ("compas", "diabetes", "housing"),
         **dict.fromkeys(["rules", "features", "two"], ("german", "heart")),
-        **dict.fromkeys(["papers", "suite", "all"], ("heart", "housing")),
+        **dict.fromkeys(["papers", "suite", "all"], ("diabetes", "housing")),
     },
 }
 EXPLAINED_ROWS = {"full": 100, "quick": 6}
@@ -246,8 +246,12 @@ class Design(Parameters):
             explainers=sorted(everyone.values(), key=lambda one: one.name in CONTROLS)
         )
 
+    @property
+    def table_size(self) -> int:
+        return self.table_rows or TABLE_ROWS[self.profile]
+
     def small_sources(self, part: str) -> list[Source]:
-        return [thinned(one, self.table_rows or TABLE_ROWS[self.profile]) for one in self.sources(part)]
+        return [thinned(one, self.table_size) for one in self.sources(part)]
 
     def suite_grids(self) -> tuple[Grid, SurrogateGrid]:
         """Both studies on the suite, with fewer rows, one split and one repeat."""
