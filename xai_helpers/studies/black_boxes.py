@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -165,6 +164,7 @@ class BlackBoxGrid:
     top_k: int
     most_rows: int | None
     n_repeats: int = 1  # the first run is scored, and the others only show its stability
+    one_each: bool = False  # each data set gets one of the black boxes, by lot from its name
     metrics: Mapping[str, Any] = field(default_factory=dict)
 
     def but(self, **changes: Any) -> "BlackBoxGrid":
@@ -176,8 +176,11 @@ class BlackBoxGrid:
     @property
     def answers(self) -> list[Labelled]:
         units = []
-        for source, model in product(self.sources, self.black_boxes):
-            if source.task in model.tasks:
+        for source in self.sources:
+            models = [model for model in self.black_boxes if source.task in model.tasks]
+            if self.one_each and models:
+                models = [models[derive("lot", source.name) % len(models)]]
+            for model in models:
                 arguments = {"table": source, "black_box": model, "seed": self.seed, "most_rows": self.most_rows}
                 unit = Unit(exact_answers, arguments | {"n_rows": self.n_rows, "top_k": self.top_k}, rows="n_rows")
                 units.append(({"dataset": source.name, "task": source.task, "model": model.name}, unit))

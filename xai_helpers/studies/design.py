@@ -226,6 +226,7 @@ class Design(Parameters):
             n_rows=self.n_rows or rows[self.profile],
             top_k=self.top_k,
             most_rows=None,
+            one_each=part != "papers" and not self.was_given("black_boxes"),
             metrics=self.metrics,
         )
 
