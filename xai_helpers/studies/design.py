@@ -37,7 +37,8 @@ DATA_SETS = {
     "quick": {
         "one": ("compas", "diabetes", "housing"),
         **dict.fromkeys(["rules", "features", "two"], ("german", "heart")),
-        **dict.fromkeys(["papers", "suite", "all"], ("diabetes", "housing")),
+        **dict.fromkeys(["papers", "suite"], ("diabetes",)),
+        "all": ("diabetes", "housing"),
     },
 }
 EXPLAINED_ROWS = {"full": 100, "quick": 6}
