@@ -47,8 +47,9 @@ from xai_helpers.scoring.statistics import (
 )
 from xai_helpers.studies.black_boxes import QUESTIONS, model_means
 from xai_helpers.studies.claims import looking_glass, post_hoc
+from xai_helpers.studies.claims.catalogue import CLAIMS, claim_views, claims_table
 from xai_helpers.studies.claims.evidence import CUTS, best_cuts, gather
-from xai_helpers.studies.claims.verdicts import VERDICTS, judge
+from xai_helpers.studies.claims.verdicts import VERDICTS, Claim, judge
 from xai_helpers.studies.design import Design
 from xai_helpers.studies.examples import arcs
 from xai_helpers.studies.fidelity import cell_means

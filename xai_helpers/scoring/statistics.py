@@ -12,6 +12,7 @@ from xai_helpers.seeds import stream
 
 LEVEL = 0.95
 RESAMPLES = 2000
+POWER = 0.8
 VALIDATION_TO_LEARNING = 0.25
 
 
@@ -45,6 +46,29 @@ def t_interval(values: Any, level: float = LEVEL, overlap: float = 0) -> Interva
 def split_interval(values: Any, level: float = LEVEL) -> Interval:
     """For random splits of one table, which share rows: Nadeau and Bengio's (2003) corrected t interval."""
     return t_interval(values, level, overlap=VALIDATION_TO_LEARNING)
+
+
+def smallest_mean(groups: Sequence[Any], interval: Callable[[Any, float], Interval]) -> Interval:
+    """Bounds on the smallest of several means. The upper one is Bonferroni's, since any group could set it."""
+    estimate, low, _, n = np.min([interval(values, LEVEL) for values in groups], axis=0)
+    high = np.min([interval(values, 1 - (1 - LEVEL) / len(groups)).high for values in groups])
+    return Interval(estimate, low, high, int(n))
+
+
+def values_to_settle(found: Interval, bounds: Sequence[float]) -> float:
+    """About how many values would, four times in five, give an interval clear of the nearest bound.
+
+    It takes the estimate and the spread for true, and uses Guenther's (1981) formula for a t test.
+    """
+    bound = min(bounds, key=lambda one: abs(one - found.estimate))
+    gap = abs(bound - found.estimate)
+    reach = found.high - found.estimate if bound > found.estimate else found.estimate - found.low
+    if np.isnan(reach) or gap < 1e-6:
+        return np.nan
+    spread = reach * np.sqrt(found.n) / stats.t.ppf((1 + LEVEL) / 2, found.n - 1)
+    z_level, z_power = stats.norm.ppf([(1 + LEVEL) / 2, POWER])
+    needed = max(np.ceil(((z_level + z_power) * spread / gap) ** 2 + z_level**2 / 2), found.n + 1)
+    return float(f"{needed:.2g}") if needed > 10 * found.n else float(needed)
 
 
 def bootstrap_interval(values: Any, level: float = LEVEL) -> Interval:

@@ -1,23 +1,63 @@
-"""The tables that claims are tested on."""
+"""The views of the results that claims are tested on."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from xai_helpers.data.catalogue import CATALOGUE
-from xai_helpers.data.published import published
-from xai_helpers.explainers.registry import CONTROLS  # noqa: F401 - a query names it
-from xai_helpers.studies.fidelity import Grid, cell_means
-from xai_helpers.studies.surrogates import SurrogateGrid
+from xai_helpers.data.suite import SUITE
+from xai_helpers.errors import check_name
+from xai_helpers.explainers.registry import EXPLAINERS
+from xai_helpers.models.catalogue import GLASS_BOXES
+from xai_helpers.scoring.metrics import MEASURES
+from xai_helpers.studies.claims import tables
+from xai_helpers.studies.claims.tables import CUTS, PROCEDURES
+from xai_helpers.studies.fidelity import CELL, COSTS, DIAGNOSTICS, Grid
+from xai_helpers.studies.surrogates import SURROGATES, SurrogateGrid
 
-CUTS = tuple(np.arange(1, 11) / 20)
+__all__ = ["COLUMNS", "CUTS", "Evidence", "best_cuts", "gather"]
+
+_STUDY_ONE = (*CELL, *MEASURES, *DIAGNOSTICS, *COSTS)
+_STUDY_TWO = ("dataset", "seed", "method", "of", "accuracy", "fidelity", "kappa", "fidelity_where_wrong")
+_SIZES = ("n_rules", "n_conditions", "rule_length", "size")
+_AGREEMENT = ("same_prediction", "row_overlap", "row_tau", "same_top_feature", "overall_overlap", "overall_tau")
+# What a rule may ask of each table.
+COLUMNS = {
+    "cells": (*_STUDY_ONE, "share_selected", "non_linearity", "categorical_share"),
+    "cuts": (*CELL, "lowest_is_best"),
+    "splits": _STUDY_ONE,
+    "imitators": (*_STUDY_TWO, *_SIZES),
+    "alphas": (*_STUDY_TWO, *_SIZES, "alpha"),
+    "ranks": ("dataset", "seed", "method", "feature", "importance", "rank"),
+    "agreement": ("dataset", "seed", "of", *_AGREEMENT),
+    "reasons": ("dataset", "seed", "shared_above_chance", "most_overlap"),
+    "across_splits": ("dataset", "method", "tau_with_itself", "tau_with_maple"),
+}
+_NAMES: dict[str, Collection[str]] = {
+    "dataset": (*CATALOGUE, *SUITE),
+    "task": ("classification", "regression"),
+    "protocol": PROCEDURES,
+    "model": GLASS_BOXES,
+    "explainer": EXPLAINERS,
+    "method": SURROGATES,
+    "of": ("rules", "weights"),
+}
+# What a control brings to another method's place. The model's traits, and ACV's forest, stay as they are.
+_CONTROL_SCORES = {
+    "cells": [*MEASURES, "share_selected"],
+    "cuts": ["lowest_is_best"],
+    "splits": list(MEASURES),
+    "imitators": ["accuracy", "fidelity", "kappa", "fidelity_where_wrong", *_SIZES],
+    "across_splits": ["tau_with_itself", "tau_with_maple"],
+}
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """One view of the results. A table or column that it lacks gives no values, and so no verdict."""
+    """One view of the results. What the parameters left out gives no values; a name that does not exist is refused."""
 
     cells: pd.DataFrame = field(default_factory=pd.DataFrame)  # study one, per data set, model and explainer
     cuts: pd.DataFrame = field(default_factory=pd.DataFrame)  # whether the lowest is the best, where it matters
@@ -25,14 +65,51 @@ class Evidence:
     alphas: pd.DataFrame = field(default_factory=pd.DataFrame)
     ranks: pd.DataFrame = field(default_factory=pd.DataFrame)  # of features, by importance
     agreement: pd.DataFrame = field(default_factory=pd.DataFrame)
+    splits: pd.DataFrame = field(default_factory=pd.DataFrame)  # study one, on several splits of the named data sets
+    reasons: pd.DataFrame = field(default_factory=pd.DataFrame)  # the features that two rule sets share
+    across_splits: pd.DataFrame = field(default_factory=pd.DataFrame)
+    own_names: Mapping[str, Collection[str]] = field(default_factory=dict)  # the reader's, by kind
 
     def values(self, table: str, column: str, per: str | list[str] = "dataset", **conditions: Any) -> pd.Series:
         """Return the mean of `column` per data set, over the lines that meet the conditions."""
         keys = [per] if isinstance(per, str) else per
-        lines = getattr(self, table).reindex(columns=list(dict.fromkeys([*keys, column, *conditions])))
-        for name, wanted in conditions.items():
-            lines = lines[lines[name].isin(wanted if isinstance(wanted, list) else [wanted])]
-        return lines.astype({column: float}).groupby(keys)[column].mean().dropna()
+        wanted = {name: list(one) if isinstance(one, list | tuple) else [one] for name, one in conditions.items()}
+        needed = list(dict.fromkeys([*keys, column, *conditions]))
+        self._check(table, needed, wanted)
+        lines = getattr(self, table)
+        if not set(needed) <= set(lines):
+            lines = lines.reindex(columns=needed)
+        met = np.ones(len(lines), dtype=bool)
+        for name in sorted(wanted, key=lambda name: name == "feature"):
+            if name == "feature" and met.any():  # only the results know a data set's features
+                for feature in wanted[name]:
+                    check_name("feature", feature, lines[name][met].unique())
+            met &= lines[name].isin(wanted[name]).to_numpy()
+        return lines[column][met].astype(float).groupby([lines[key][met] for key in keys]).mean().dropna()
+
+    def _check(self, table: str, columns: list[str], wanted: Mapping[str, list[Any]]) -> None:
+        known = [*COLUMNS[check_name("table", table, COLUMNS)], *self.own_names.get(table, ())]
+        for column in columns:
+            check_name(f"column of {table}:", column, known)
+        for kind in wanted.keys() & _NAMES:
+            for name in wanted[kind]:
+                check_name(kind, name, [*_NAMES[kind], *self.own_names.get(kind, ())])
+
+    def with_control(self, control: str, subjects: Collection[str]) -> "Evidence":
+        """Return the results as they would be if each of `subjects` had the control's scores, wherever it was run."""
+        for name in [control, *subjects]:
+            check_name("method", name, [*EXPLAINERS, *SURROGATES, *self.own_names.get("explainer", ())])
+        changed: dict[str, Any] = {}
+        for table, measures in _CONTROL_SCORES.items():
+            lines, kind = getattr(self, table), "explainer" if "explainer" in COLUMNS[table] else "method"
+            if kind in lines and (taken := lines[kind].isin(subjects).to_numpy()).any():
+                keys = [name for name in ("dataset", "model", "seed", "of") if name in lines]
+                scores = [name for name in measures if name in lines]
+                theirs = lines[keys].merge(lines.loc[lines[kind] == control, [*keys, *scores]], how="left")
+                if "status" in lines:
+                    taken = taken & (lines["status"].fillna("ok") == "ok").to_numpy()
+                changed[table] = lines.assign(**{name: np.where(taken, theirs[name], lines[name]) for name in scores})
+        return replace(self, **changed)
 
 
 def best_cuts(sweep: pd.DataFrame) -> pd.DataFrame:
@@ -43,44 +120,32 @@ def best_cuts(sweep: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(found, index=wide.index).reset_index()
 
 
-def gather(grid: Grid, rules: SurrogateGrid, features: SurrogateGrid, reading: dict[str, str]) -> dict[str, Evidence]:
-    """Return the views `published`, `revised` and `authors`.
-
-    Paper 2 has no protocol switches. As published, GA²M and MAPLE are reduced to Eq. 4's linear score;
-    revised, they make their own predictions.
-    """
-    sweep, traits = cell_means(grid.scores(cuts=CUTS)), grid.responses().drop(columns="status")
-    cells = sweep[sweep["cut"] == CUTS[0]].merge(traits).eval("share_selected = n_selected / n_features")
-    cuts = best_cuts(sweep).query("matters and explainer not in @CONTROLS")
-    cuts = cuts.assign(lowest_is_best=cuts["best_cut"] == CUTS[0])
-    second = _study_two(rules, features, reading)
-    views = {
-        name: Evidence(cells[cells["protocol"] == name], cuts[cuts["protocol"] == name], **second[name])
-        for name in ("published", "revised")
+def gather(
+    grid: Grid,
+    rules: SurrogateGrid,
+    features: SurrogateGrid,
+    reading: dict[str, str],
+    *,
+    new_data: tuple[Grid, SurrogateGrid] | None = None,
+) -> dict[str, Evidence]:
+    """Return the views `published`, `revised` and `authors`; with `new_data`, also that and `new_data_revised`."""
+    first = tables.study_one(grid) | {"splits": tables.named_splits(grid, list(rules.seeds))}
+    views = _by_procedure(first, tables.study_two(rules, features, reading))
+    views["authors"] = tables.authors(views["published"]["cells"])
+    if new_data:
+        new = _by_procedure(tables.study_one(new_data[0]), tables.study_two(new_data[1], new_data[1], reading))
+        views |= {"new_data": new["published"], "new_data_revised": new["revised"]}
+    own_names = {
+        "dataset": [one.name for one in [*grid.sources, *rules.sources]],
+        "model": [one.name for one in grid.models],
+        "explainer": [one.name for one in grid.explainers],
+        "cells": list(first["cells"]),
     }
-    theirs = published("looking_glass_fidelity").assign(task=lambda t: [CATALOGUE[d].task for d in t["dataset"]])
-    shares = traits[traits["protocol"] == "published"].reindex(columns=["dataset", "model", "categorical_share"])
-    tables = {
-        "imitators": published("post_hoc_scores").assign(seed=0),
-        "alphas": published("post_hoc_alpha").assign(seed=0),
-    }
-    return views | {"authors": Evidence(theirs.merge(shares, how="left"), **tables)}
+    return {name: Evidence(**view, own_names=own_names) for name, view in views.items()}
 
 
-def _study_two(
-    rules: SurrogateGrid, features: SurrogateGrid, reading: dict[str, str]
-) -> dict[str, dict[str, pd.DataFrame]]:
-    if not rules.sources:
-        return {"published": {}, "revised": {}}
-    sized, pair = rules.scores(["ripper", "glocalx"]).eval("rule_length = n_conditions / n_rules"), ["ga2m", "maple"]
-    readings = features.table("readings", pair).dropna(subset="metric")
-    readings = readings[(readings[list(reading)] == pd.Series(reading)).all(axis=1)]
-    ranks = features.table("importance", pair)
-    ranks["rank"] = ranks.groupby(["dataset", "seed", "method"])["importance"].rank(ascending=False)
-    agreement = [
-        rules.agreement("ripper", "glocalx").assign(of="rules"),
-        features.agreement(*pair).assign(of="weights"),
-    ]
-    common = {"alphas": sized.rename(columns={"setting": "alpha"}), "ranks": ranks, "agreement": pd.concat(agreement)}
-    scores = {"published": readings, "revised": features.scores(pair)}
-    return {name: common | {"imitators": pd.concat([sized[sized["chosen"]], own])} for name, own in scores.items()}
+def _by_procedure(first: tables.Tables, second: dict[str, tables.Tables]) -> dict[str, tables.Tables]:
+    def under(protocol: str) -> tables.Tables:
+        return {name: lines[lines["protocol"] == protocol] for name, lines in first.items() if len(lines)}
+
+    return {protocol: under(protocol) | second[protocol] for protocol in PROCEDURES}
