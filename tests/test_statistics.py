@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from xai_helpers import statistics as ours
 from xai_helpers.reporting.prose import mean, ranking
 from xai_helpers.reporting.tables import wide
+from xai_helpers.scoring import statistics as ours
 
 rng = np.random.default_rng(0)
 a, b = rng.normal(0.5, 1, 14), rng.normal(0, 2, 9)
@@ -73,3 +73,19 @@ def test_figures_tables_and_sentences_all_count_a_data_set_once():
     assert ours.summarise(cells, ["explainer"], "f1").estimate.item() == 0.5
     assert wide(cells, "seed", "explainer", "f1").lime.item() == mean(cells, "f1") == 0.5
     assert ranking(cells, "f1") == "LIME (0.50)"
+
+
+def test_the_smallest_mean_has_bonferronis_upper_bound():
+    found = ours.smallest_mean([a, a + 1], ours.t_interval)
+    test = stats.ttest_1samp(a, 0)
+    assert found[:3] == pytest.approx((a.mean(), test.confidence_interval().low, test.confidence_interval(0.975).high))
+
+
+@pytest.mark.parametrize("effect", [0.3, -0.5])
+def test_as_many_values_as_it_says_settle_a_claim_four_times_in_five(effect):
+    values = (b - b.mean()) / b.std(ddof=1) + effect
+    n = ours.values_to_settle(ours.t_interval(values), [0, np.inf])
+    power = stats.nct.sf(stats.t.ppf(0.975, n - 1), n - 1, abs(effect) * np.sqrt(n))
+    assert power == pytest.approx(0.8, abs=0.015)
+    assert np.isnan(ours.values_to_settle(ours.t_interval(values - effect), [0, np.inf]))
+    assert np.isnan(ours.values_to_settle(ours.t_interval([effect]), [0, np.inf]))

@@ -1,7 +1,9 @@
 """The views of the results that claims are tested on."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -45,14 +47,7 @@ _NAMES: dict[str, Collection[str]] = {
     "method": SURROGATES,
     "of": ("rules", "weights"),
 }
-# What a control brings to another method's place. The model's traits, and ACV's forest, stay as they are.
-_CONTROL_SCORES = {
-    "cells": [*MEASURES, "share_selected"],
-    "cuts": ["lowest_is_best"],
-    "splits": list(MEASURES),
-    "imitators": ["accuracy", "fidelity", "kappa", "fidelity_where_wrong", *_SIZES],
-    "across_splits": ["tau_with_itself", "tau_with_maple"],
-}
+_KEPT = ("surrogate_agreement",)  # ACV keeps its forest when a control takes its place
 
 
 @dataclass(frozen=True)
@@ -69,23 +64,59 @@ class Evidence:
     reasons: pd.DataFrame = field(default_factory=pd.DataFrame)  # the features that two rule sets share
     across_splits: pd.DataFrame = field(default_factory=pd.DataFrame)
     own_names: Mapping[str, Collection[str]] = field(default_factory=dict)  # the reader's, by kind
+    control: str = ""  # whose scores are read in place of those of `subjects`
+    subjects: Sequence[str] = ()
 
     def values(self, table: str, column: str, per: str | list[str] = "dataset", **conditions: Any) -> pd.Series:
-        """Return the mean of `column` per data set, over the lines that meet the conditions."""
+        """Return the mean of `column` per data set, over the lines that meet the conditions.
+
+        It works on plain lists, since the rules ask a thousand such small questions.
+        """
         keys = [per] if isinstance(per, str) else per
         wanted = {name: list(one) if isinstance(one, list | tuple) else [one] for name, one in conditions.items()}
-        needed = list(dict.fromkeys([*keys, column, *conditions]))
-        self._check(table, needed, wanted)
-        lines = getattr(self, table)
-        if not set(needed) <= set(lines):
-            lines = lines.reindex(columns=needed)
-        met = np.ones(len(lines), dtype=bool)
+        self._check(table, [*keys, column, *wanted], wanted)
+        met: Sequence[int] = range(len(getattr(self, table)))
         for name in sorted(wanted, key=lambda name: name == "feature"):
-            if name == "feature" and met.any():  # only the results know a data set's features
+            found = self._column(table, name)
+            if name == "feature" and met:  # only the results know a data set's features
                 for feature in wanted[name]:
-                    check_name("feature", feature, lines[name][met].unique())
-            met &= lines[name].isin(wanted[name]).to_numpy()
-        return lines[column][met].astype(float).groupby([lines[key][met] for key in keys]).mean().dropna()
+                    check_name("feature", feature, dict.fromkeys(found[line] for line in met))
+            met = [line for line in met if found[line] in wanted[name]]
+        labels, scores, groups = self._labels(table, keys), self._scores(table, column), defaultdict(list)
+        for line in met:
+            if pd.notna(scores[line]) and all(map(pd.notna, labels[line])):
+                groups[labels[line]].append(scores[line])
+        order = sorted(groups)
+        index = pd.Index([one[0] for one in order], name=keys[0])
+        if len(keys) > 1:
+            index = pd.MultiIndex.from_tuples(order, names=keys)
+        return pd.Series([fmean(groups[one]) for one in order], index, dtype=float, name=column)
+
+    def with_control(self, control: str, subjects: Sequence[str]) -> "Evidence":
+        """Return the results as they would be if each of `subjects` had the control's scores, wherever it was run."""
+        for name in [control, *subjects]:
+            check_name("method", name, [*EXPLAINERS, *SURROGATES, *self.own_names.get("explainer", ())])
+        return replace(self, control=control, subjects=subjects)
+
+    def _column(self, table: str, name: str) -> list[Any]:
+        lines = getattr(self, table)
+        return lines[name].tolist() if name in lines else [None] * len(lines)
+
+    def _labels(self, table: str, keys: list[str]) -> list[tuple[Any, ...]]:
+        return list(zip(*(self._column(table, key) for key in keys), strict=True))
+
+    def _scores(self, table: str, column: str) -> list[Any]:
+        scores = self._column(table, column)
+        if not self.control or column in _KEPT:
+            return scores
+        methods = self._column(table, "explainer" if "explainer" in COLUMNS[table] else "method")
+        places = self._labels(table, ["dataset", "model", "seed", "of"])
+        lines = list(zip(methods, places, scores, self._column(table, "status"), strict=True))
+        theirs = {place: score for method, place, score, _ in lines if method == self.control}
+        return [
+            theirs.get(place) if method in self.subjects and not _has_no_result(status) else score
+            for method, place, score, status in lines
+        ]
 
     def _check(self, table: str, columns: list[str], wanted: Mapping[str, list[Any]]) -> None:
         known = [*COLUMNS[check_name("table", table, COLUMNS)], *self.own_names.get(table, ())]
@@ -95,21 +126,9 @@ class Evidence:
             for name in wanted[kind]:
                 check_name(kind, name, [*_NAMES[kind], *self.own_names.get(kind, ())])
 
-    def with_control(self, control: str, subjects: Collection[str]) -> "Evidence":
-        """Return the results as they would be if each of `subjects` had the control's scores, wherever it was run."""
-        for name in [control, *subjects]:
-            check_name("method", name, [*EXPLAINERS, *SURROGATES, *self.own_names.get("explainer", ())])
-        changed: dict[str, Any] = {}
-        for table, measures in _CONTROL_SCORES.items():
-            lines, kind = getattr(self, table), "explainer" if "explainer" in COLUMNS[table] else "method"
-            if kind in lines and (taken := lines[kind].isin(subjects).to_numpy()).any():
-                keys = [name for name in ("dataset", "model", "seed", "of") if name in lines]
-                scores = [name for name in measures if name in lines]
-                theirs = lines[keys].merge(lines.loc[lines[kind] == control, [*keys, *scores]], how="left")
-                if "status" in lines:
-                    taken = taken & (lines["status"].fillna("ok") == "ok").to_numpy()
-                changed[table] = lines.assign(**{name: np.where(taken, theirs[name], lines[name]) for name in scores})
-        return replace(self, **changed)
+
+def _has_no_result(status: object) -> bool:
+    return isinstance(status, str) and status != "ok"
 
 
 def best_cuts(sweep: pd.DataFrame) -> pd.DataFrame:

@@ -1,8 +1,7 @@
 """From a claim's effect, in each view of the results, to its outcomes and its verdict."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import cache
 from math import inf, isnan, nan
 from typing import Any
 
@@ -67,29 +66,10 @@ def verdict(as_published: str, revised: str) -> str:
 
 def judge(claims: Iterable[Claim], views: Mapping[str, Evidence]) -> pd.DataFrame:
     """Apply each rule to every view that `gather` gave, and to the controls. `docs/claims.md` lists the columns."""
-
-    @cache
-    def with_control(view: str, control: str, subjects: tuple[str, ...]) -> Evidence:
-        return views[view].with_control(control, subjects)
-
-    def controlled(claim: Claim, view: str) -> dict[str, Any]:
-        def effects(names: Iterable[str]) -> dict[str, Interval]:
-            if view not in views:
-                return dict.fromkeys(names, Interval())
-            return {name: claim.effect(with_control(view, name, claim.subjects)) for name in names}
-
-        if not claim.subjects or (view == "new_data" and _why_no_new_data(claim)):
-            return _controls(claim, {}, {})
-        floors = claim.controls or FLOORS.get(claim.paper, ())
-        return _controls(claim, effects(floors), effects(["perfect"] if claim.paper == 1 else []))
-
     lines = []
     for number, claim in enumerate(claims, start=1):
-        line = {"number": number} | _on_the_papers_data(claim, views) | controlled(claim, "published")
+        line = {"number": number} | _on_the_papers_data(claim, views) | _controls(claim, views["published"])
         line |= _on_new_data(claim, views)
-        line |= {
-            f"new_data_{name}": value for name, value in controlled(claim, "new_data").items() if "outcome" in name
-        }
         lines.append(line | {"rule_changed": claim.changed})
     return pd.DataFrame(lines).astype({"datasets_to_settle": "Int64"}) if lines else pd.DataFrame()
 
@@ -111,17 +91,23 @@ def _on_the_papers_data(claim: Claim, views: Mapping[str, Evidence]) -> dict[str
     return line | {"datasets_to_settle": needed}
 
 
-def _controls(claim: Claim, floors: dict[str, Interval], ceilings: dict[str, Interval]) -> dict[str, Any]:
-    """Of several floors, the one that comes closest to passing counts."""
-    line: dict[str, Any] = {"control": ""}
-    for kind, found in {"control": floors, "perfect": ceilings}.items():
-        outcomes = {name: _outcome(claim, interval) for name, interval in found.items()}
-        best = min(outcomes, key=lambda name: list(ANSWERS).index(outcomes[name]), default="")
-        line[f"{kind}_estimate"] = found[best].estimate if best else nan
-        line[f"{kind}_outcome"] = outcomes.get(best, NOT_APPLICABLE)
-        if kind == "control" and best and outcomes[best] != NOT_MEASURED:
-            line["control"] = best
-    return line
+def _controls(claim: Claim, evidence: Evidence | None) -> dict[str, Any]:
+    floors = claim.controls or FLOORS.get(claim.paper, ())
+    control, estimate, outcome = _closest(claim, evidence, floors)
+    line = {"control": control, "control_estimate": estimate, "control_outcome": outcome}
+    _, estimate, outcome = _closest(claim, evidence, ["perfect"] if claim.paper == 1 else [])
+    return line | {"perfect_estimate": estimate, "perfect_outcome": outcome}
+
+
+def _closest(claim: Claim, evidence: Evidence | None, controls: Sequence[str]) -> tuple[str, float, str]:
+    """Return the control that comes closest to passing, with its estimate and its outcome."""
+    if not claim.subjects or not controls:
+        return "", nan, NOT_APPLICABLE
+    if evidence is None:
+        return "", nan, NOT_MEASURED
+    found = {name: claim.effect(evidence.with_control(name, claim.subjects)) for name in controls}
+    best = min(found, key=lambda name: list(ANSWERS).index(_outcome(claim, found[name])))
+    return "" if isnan(found[best].estimate) else best, found[best].estimate, _outcome(claim, found[best])
 
 
 def _why_no_new_data(claim: Claim) -> str:
@@ -136,7 +122,11 @@ def _on_new_data(claim: Claim, views: Mapping[str, Evidence]) -> dict[str, Any]:
         found = claim.effect(views[name]) if name in views and not why_not else Interval()
         line |= _columns(name, found, NOT_APPLICABLE if why_not else _outcome(claim, found))
         words.append(_words(found))
-    return line | {"new_data_evidence": f"none: {why_not}" if why_not else "as published {}; revised {}".format(*words)}
+    line["new_data_evidence"] = f"none: {why_not}" if why_not else "as published {}; revised {}".format(*words)
+    controls = _controls(claim, None if why_not else views.get("new_data"))
+    for name in ("control_outcome", "perfect_outcome"):
+        line[f"new_data_{name}"] = NOT_APPLICABLE if why_not else controls[name]
+    return line
 
 
 def _outcome(claim: Claim, found: Interval) -> str:
