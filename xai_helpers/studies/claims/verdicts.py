@@ -1,15 +1,20 @@
-"""From a claim's effect, under the published and the revised protocol, to a verdict."""
+"""From a claim's effect, in each view of the results, to its outcomes and its verdict."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from math import inf, isnan
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from math import inf, isnan, nan
+from typing import Any
 
 import pandas as pd
 
-from xai_helpers.scoring.statistics import Interval
+from xai_helpers.errors import UsageError
+from xai_helpers.scoring.statistics import Interval, values_to_settle
 from xai_helpers.studies.claims.evidence import Evidence
 
 VERDICTS = ("holds", "holds as published only", "does not hold", "inconclusive")
+NOT_MEASURED, NOT_APPLICABLE = "not measured", "not applicable"
+ANSWERS = {"supported": "yes", "open": "open", "refuted": "no", NOT_MEASURED: NOT_MEASURED}  # the best first
+FLOORS = {1: ("random", "all_features"), 2: ("majority",)}  # by paper
 
 
 @dataclass(frozen=True)
@@ -23,10 +28,24 @@ class Claim:
     effect: Callable[[Evidence], Interval]
     above: float = -inf
     below: float = inf
+    _: KW_ONLY
+    subjects: tuple[str, ...] = ()  # whose place a control takes; in a comparison, the side said to be better
+    controls: tuple[str, ...] = ()  # if not the paper's `FLOORS`
+    names_datasets: bool = False  # and so is judged over their splits
+    needs_splits: bool = False
+    one_procedure: bool = False  # nothing that it rests on is revised
+    changed: str = ""  # why the rule was changed or added after we saw results
+
+    def __post_init__(self) -> None:
+        if not self.above < self.below or (self.above, self.below) == (-inf, inf):
+            raise UsageError(f"The claim {self.text!r} needs `above`, `below` or both, with `above` the lower.")
+        if not isinstance(self.subjects, tuple) or not isinstance(self.controls, tuple):
+            raise UsageError('A claim\'s subjects and controls are tuples of names, such as ("lime",).')
 
     @property
     def rule(self) -> str:
-        bounds = [f"above {self.above:g}"] * (self.above > -inf) + [f"below {self.below:g}"] * (self.below < inf)
+        ends = {"above": self.above, "below": self.below}
+        bounds = [f"{side} {end:g}" for side, end in ends.items() if abs(end) < inf]
         return f"{self.measures} is {' and '.join(bounds)}"
 
     def allows(self, effect: float) -> bool:
@@ -46,28 +65,77 @@ def verdict(as_published: str, revised: str) -> str:
 
 
 def judge(claims: Iterable[Claim], views: Mapping[str, Evidence]) -> pd.DataFrame:
-    """Apply each rule to our `published` and `revised` results, and to the `authors` own numbers."""
+    """Apply each rule to every view that `gather` gave, and to the controls. `docs/claims.md` lists the columns."""
     lines = []
     for number, claim in enumerate(claims, start=1):
-        found = {name: claim.effect(evidence) for name, evidence in views.items()}
-        theirs = found["authors"].estimate
-        line = {
-            "number": number,
-            "paper": claim.paper,
-            "section": claim.section,
-            "claim": claim.text,
-            "rule": claim.rule,
-        }
-        line["verdict"] = verdict(claim.outcome(found["published"]), claim.outcome(found["revised"]))
-        line["evidence"] = f"as published {_words(found['published'])}; revised {_words(found['revised'])}"
-        for name in ("published", "revised"):
-            line |= {f"{name}_{field}": value for field, value in found[name]._asdict().items()}
-            line[f"{name}_outcome"] = claim.outcome(found[name])
-        line["estimates_agree"] = all(claim.allows(found[name].estimate) for name in ("published", "revised"))
-        agrees = "" if isnan(theirs) else "agree" if claim.allows(theirs) else "disagree"
-        lines.append(line | {"authors_estimate": theirs, "authors_numbers": agrees})
-    return pd.DataFrame(lines)
+        line = {"number": number} | _on_the_papers_data(claim, views) | _controls(claim, views["published"])
+        line |= _on_new_data(claim, views)
+        lines.append(line | {"rule_changed": claim.changed})
+    return pd.DataFrame(lines).astype({"datasets_to_settle": "Int64"}) if lines else pd.DataFrame()
+
+
+def _on_the_papers_data(claim: Claim, views: Mapping[str, Evidence]) -> dict[str, Any]:
+    found = {name: claim.effect(views[name]) for name in ("published", "revised")}
+    line: dict[str, Any] = {"paper": claim.paper, "section": claim.section, "claim": claim.text, "rule": claim.rule}
+    line["verdict"] = verdict(*map(claim.outcome, found.values()))
+    line["evidence"] = f"as published {_words(found['published'])}; revised {_words(found['revised'])}"
+    for name, interval in found.items():
+        line |= _columns(name, interval, claim.outcome(interval))
+    line["estimates_agree"] = all(claim.allows(interval.estimate) for interval in found.values())
+    line["authors_estimate"] = theirs = claim.effect(views["authors"]).estimate
+    line["authors_numbers"] = "" if isnan(theirs) else "agree" if claim.allows(theirs) else "disagree"
+    line["reproduces"] = ANSWERS[_outcome(claim, found["published"])]
+    line["robust"] = NOT_APPLICABLE if claim.one_procedure else ANSWERS[_outcome(claim, found["revised"])]
+    more_would_help = line["reproduces"] == "open" and not claim.names_datasets
+    needed = values_to_settle(found["published"], [claim.above, claim.below]) if more_would_help else nan
+    return line | {"datasets_to_settle": needed}
+
+
+def _controls(claim: Claim, evidence: Evidence | None) -> dict[str, Any]:
+    floors = claim.controls or FLOORS.get(claim.paper, ())
+    control, estimate, outcome = _closest(claim, evidence, floors)
+    line = {"control": control, "control_estimate": estimate, "control_outcome": outcome}
+    _, estimate, outcome = _closest(claim, evidence, ["perfect"] if claim.paper == 1 else [])
+    return line | {"perfect_estimate": estimate, "perfect_outcome": outcome}
+
+
+def _closest(claim: Claim, evidence: Evidence | None, controls: Sequence[str]) -> tuple[str, float, str]:
+    """Return the control that comes closest to passing, with its estimate and its outcome."""
+    if not claim.subjects or not controls:
+        return "", nan, NOT_APPLICABLE
+    if evidence is None:
+        return "", nan, NOT_MEASURED
+    found = {name: claim.effect(evidence.with_control(name, claim.subjects)) for name in controls}
+    best = min(found, key=lambda name: list(ANSWERS).index(_outcome(claim, found[name])))
+    return "" if isnan(found[best].estimate) else best, found[best].estimate, _outcome(claim, found[best])
+
+
+def _why_no_new_data(claim: Claim) -> str:
+    if claim.names_datasets:
+        return "the claim is about named data sets"
+    return "the rule needs several splits, and the new data sets have one" if claim.needs_splits else ""
+
+
+def _on_new_data(claim: Claim, views: Mapping[str, Evidence]) -> dict[str, Any]:
+    why_not, line, words = _why_no_new_data(claim), {}, []
+    for name in ("new_data", "new_data_revised"):
+        found = claim.effect(views[name]) if name in views and not why_not else Interval()
+        line |= _columns(name, found, NOT_APPLICABLE if why_not else _outcome(claim, found))
+        words.append(_words(found))
+    line["new_data_evidence"] = f"none: {why_not}" if why_not else "as published {}; revised {}".format(*words)
+    controls = _controls(claim, None if why_not else views.get("new_data"))
+    for name in ("control_outcome", "perfect_outcome"):
+        line[f"new_data_{name}"] = NOT_APPLICABLE if why_not else controls[name]
+    return line
+
+
+def _outcome(claim: Claim, found: Interval) -> str:
+    return NOT_MEASURED if isnan(found.estimate) else claim.outcome(found)
+
+
+def _columns(view: str, found: Interval, outcome: str) -> dict[str, Any]:
+    return {f"{view}_{name}": value for name, value in (found._asdict() | {"outcome": outcome}).items()}
 
 
 def _words(found: Interval) -> str:
-    return "not measured with these parameters" if isnan(found.estimate) else f"{found:.3f}"
+    return f"{NOT_MEASURED} with these parameters" if isnan(found.estimate) else f"{found:.3f}"
