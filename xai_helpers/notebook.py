@@ -16,8 +16,10 @@ from xai_helpers.auditing.run import audit_of
 from xai_helpers.data.encoding import Encoder
 from xai_helpers.data.planted import SHORTCUT, TWIN, planted
 from xai_helpers.data.published import published
+from xai_helpers.data.suite import SUITE
 from xai_helpers.engine.code import library_versions
 from xai_helpers.errors import check_name
+from xai_helpers.explainers.linda.network import KINDS, LocalNetwork
 from xai_helpers.explainers.registry import CONTROLS, EXPLAINERS
 from xai_helpers.methods.protocol import PROTOCOLS, SWITCHES
 from xai_helpers.models.catalogue import BLACK_BOXES, GLASS_BOXES, HIDDEN_BOXES
@@ -50,7 +52,7 @@ from xai_helpers.studies.claims import looking_glass, post_hoc
 from xai_helpers.studies.claims.evidence import CUTS, best_cuts, gather
 from xai_helpers.studies.claims.verdicts import VERDICTS, judge
 from xai_helpers.studies.design import Design
-from xai_helpers.studies.examples import arcs
+from xai_helpers.studies.examples import arcs, how_close, local_arcs, small_example
 from xai_helpers.studies.fidelity import cell_means
 from xai_helpers.studies.parameters import PARAMETERS
 from xai_helpers.studies.removal import removal_table

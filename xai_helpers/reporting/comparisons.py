@@ -1,14 +1,16 @@
 """Our results laid out as the papers' tables are, with the authors' figures beside them."""
 
 import json
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from xai_helpers.data.catalogue import CATALOGUE
 from xai_helpers.data.published import published
+from xai_helpers.data.suite import SUITE
 from xai_helpers.explainers.registry import CONTROLS
-from xai_helpers.reporting.tables import wide
+from xai_helpers.reporting.tables import GAP, wide
 from xai_helpers.scoring.metrics import SCORES
 from xai_helpers.scoring.statistics import dataset_means, split_interval, summarise
 from xai_helpers.studies.naming import title
@@ -17,12 +19,15 @@ KEYS = ["dataset", "model", "explainer"]
 
 
 def credits(names: list[str]) -> pd.DataFrame:
-    """Where each data set of the catalogue comes from, and how it is prepared."""
-    entries = [CATALOGUE[name] for name in names if name in CATALOGUE]
-    lines = [
-        (e.name, "download" if e.download else "bundled", e.preparation.replace("`", ""), e.credit, e.licence)
-        for e in entries
-    ]
+    """Where each data set of the catalogue or the suite comes from, and how it is prepared."""
+    lines = []
+    for name in names:
+        if entry := CATALOGUE.get(name):
+            file = "download" if entry.download else "bundled"
+            lines.append((name, file, entry.preparation.replace("`", ""), entry.credit, entry.licence))
+        elif member := SUITE.get(name):
+            preparation = f"By the suite's rule; the target is {member.target}."
+            lines.append((name, member.package, preparation, member.credit, member.licence))
     return pd.DataFrame(lines, columns=["dataset", "file", "preparation", "credit", "licence"])
 
 
@@ -69,21 +74,29 @@ def differences(cells: pd.DataFrame) -> pd.DataFrame:
     return both.assign(case=case, difference=both["ours"] - both["authors"])
 
 
-def strengths(cells: pd.DataFrame) -> pd.DataFrame:
-    """Table 11, by rule: each explainer's best and worst model, and the scores on which it comes first and last."""
+def strengths(cells: pd.DataFrame, measures: Sequence[str] = SCORES) -> pd.DataFrame:
+    """Table 11, by rule: each explainer's best and worst model, and the scores on which it is highest and lowest.
+
+    Means are compared at two decimals. Where all are equal, or there is only one, nothing is named.
+    """
     rivals = cells[(cells["status"] == "ok") & ~cells["explainer"].isin(CONTROLS)]
-    means = dataset_means(rivals, ["explainer"], list(SCORES)).round(2)
-    by_model = rivals.groupby(["explainer", "model"])["f1_above_chance"].mean()
+    means = dataset_means(rivals, ["explainer"], list(measures)).round(2)
+    by_model = rivals.groupby(["explainer", "model"], sort=False)["f1_above_chance"].mean().round(2)
 
-    def place(name: str, ends: pd.Series) -> str:
-        return ", ".join(title(measure) for measure in means if means.loc[name, measure] == ends[measure]) or "–"
+    def at_end(values: pd.Series, end: str) -> list[str]:
+        return list(values.index[values == values.agg(end)]) if values.nunique() > 1 else []
 
-    def model(name: str, position: int) -> str:
-        ordered = by_model[name].sort_values(kind="stable")
-        return f"{title(ordered.index[position])} ({ordered.iloc[position]:z.2f})"
+    def places(name: str, end: str) -> str:
+        holders = {title(measure): at_end(means[measure], end) for measure in means}
+        own = [words if len(names) == 1 else f"{words} (tied)" for words, names in holders.items() if name in names]
+        return ", ".join(own) or GAP
+
+    def models(name: str, end: str) -> str:
+        found = at_end(by_model[name], end)
+        return f"{' and '.join(map(title, found))} ({by_model[name].agg(end):z.2f})" if found else GAP
 
     lines = [
-        (name, place(name, means.max()), model(name, -1), place(name, means.min()), model(name, 0))
+        (name, places(name, "max"), models(name, "max"), places(name, "min"), models(name, "min"))
         for name in means.index
     ]
     return pd.DataFrame(lines, columns=["explainer", "first_on", "best_model", "last_on", "worst_model"])

@@ -6,15 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from xai_helpers.data.catalogue import source
+from xai_helpers.engine.unit import Unit
 from xai_helpers.explainers.acv.weights import fit_surrogate
-from xai_helpers.explainers.linda.network import local_networks
+from xai_helpers.explainers.linda.network import LocalNetwork, local_networks
+from xai_helpers.explainers.registry import EXPLAINER
 from xai_helpers.explainers.request import Request
-from xai_helpers.studies.fidelity import Box, Grid
+from xai_helpers.studies.fidelity import Box, Grid, as_attribution
 from xai_helpers.studies.glass_boxes import Case, fitted_case
 from xai_helpers.surrogates.rules import Rule
+from xai_helpers.truths.registry import TRUTH
 from xai_helpers.truths.tree_paths import paths
 
 SHOWN_DEPTH = 3  # away from the marked path
+PREDICTION = "the prediction"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +28,10 @@ class Example:
 
     box: Box
     case: Case
-    n_repeats: int
+    grid: Grid
 
     def request(self, explainer: str) -> Request:
-        sizes = {"n_rows": self.box.n_rows, "n_repeats": self.n_repeats}
+        sizes = {"n_rows": self.box.n_rows, "n_repeats": self.grid.n_repeats}
         return self.case.request(self.box.protocol, names=(self.box.model.base, explainer), **sizes)
 
     @property
@@ -43,6 +48,17 @@ class Example:
         encoder = self.case.encoder
         values = encoder.frame(encoder.space_.to_codes(encoder.unscale(self.X[[row]]))).iloc[0]
         return values.map(lambda v: "(missing)" if pd.isna(v) else f"{v:.6g}" if isinstance(v, float) else str(v))
+
+    def truth(self, name: str, row: int) -> np.ndarray:
+        """Return a truth's weights for one row, as the study stores them."""
+        return self._stored(self.box.truth(TRUTH.one(name)), row)
+
+    def explanation(self, name: str, row: int) -> np.ndarray:
+        """Return an explainer's weights for one row, as the study stores them."""
+        return self._stored(self.box.explained(EXPLAINER.one(name), self.grid.n_repeats), row)
+
+    def _stored(self, unit: Unit, row: int) -> np.ndarray:
+        return as_attribution(self.grid.runner.result(unit)).weights[row]
 
     def tree_outline(self, row: int) -> pd.DataFrame:
         """Return the top of the tree and the row's whole path, for `plots.tree`."""
@@ -70,7 +86,7 @@ class Example:
     def _outcome(self, value: np.ndarray) -> str:
         return self.case.table.classes[value.argmax()] if self.case.table.classes else f"{value[0]:.4g}"
 
-    def networks(self) -> list[Any]:
+    def networks(self) -> list[LocalNetwork]:
         """Return LINDA-BN's first `LocalNetwork` for each explained row."""
         return [repeats[0] for repeats in local_networks(self.request("linda_bn"))]
 
@@ -81,10 +97,35 @@ class Example:
 
 def worked_example(grid: Grid, box: Box) -> Example:
     case = fitted_case(box.source.load(), box.model, box.protocol, box.seed, grid.runner.result(box.tuned))
-    return Example(box, case, grid.n_repeats)
+    return Example(box, case, grid)
+
+
+def small_example(grid: Grid, model: str = "tree") -> Example:
+    """A model of diabetes, whose eight numbers and two classes let plain code try everything."""
+    small = grid.but(sources=[source("diabetes")], models=[model], protocols=["revised"])
+    return worked_example(small, small.boxes[0])
+
+
+def how_close(plain: Any, fast: Any) -> str:
+    """Say how well two calculations agree, in words that rounding errors cannot change."""
+    plain, fast = np.asarray(plain, dtype=float), np.asarray(fast, dtype=float)
+    if plain.shape != fast.shape or not plain.size or np.isnan(plain - fast).any():
+        return "cannot be compared"
+    gap = np.abs(plain - fast).max()
+    return "agree to six decimal places" if gap < 5e-7 else f"differ by up to {gap:.2g}"
 
 
 def arcs(network: Any, marked: str) -> pd.DataFrame:
     """Return a pgmpy network's arcs for `plots.network`, with the node `marked` in it even if it has none."""
-    lines = [("", marked), *network.edges]
+    return _arc_table([("", marked), *network.edges], marked)
+
+
+def local_arcs(network: LocalNetwork, features: list[str], *, lone_features: bool = False) -> pd.DataFrame:
+    """Return a local network's arcs for `plots.network`. With `lone_features`, those without an arc are drawn too."""
+    names = [*features, PREDICTION]
+    nodes = [("", name) for name in (names if lone_features else [PREDICTION])]
+    return _arc_table(nodes + [(names[u], names[v]) for u, v in np.argwhere(network.structure[0])], PREDICTION)
+
+
+def _arc_table(lines: list[tuple[str, str]], marked: str) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["tail", "head"]).assign(marked=lambda table: table["head"] == marked)

@@ -1,4 +1,4 @@
-"""The network learned around a row: its importances (paper 1, Eq. 15) and its reading."""
+"""The network learned around a row: its importances (paper 1, Eq. 15) and its kind."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from xai_helpers.methods.method import Count, Share
 from xai_helpers.models.problem import Attribution
 
 CONFIDENT = 0.95  # the network's probability of the predicted class, before any evidence
+KINDS = ("high confidence", "unreliable", "contrast", "uncertain")  # rules 1 to 4 of paper 1's Fig. 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +76,18 @@ class LocalNetwork:
         return np.abs(prior - given).round(12)
 
     @property
+    def kind(self) -> str:
+        """The first of `KINDS` that fits: the class is all but sure, has no arc, is outvoted, or is none of these."""
+        prior, arcs = self.posteriors[0], self.structure[0]
+        if prior >= CONFIDENT:
+            return "high confidence"
+        if not arcs[-1].any() and not arcs[:, -1].any():
+            return "unreliable"
+        return "contrast" if prior < 0.5 else "uncertain"
+
+    @property
     def reading(self) -> str:
-        """`confident` from 0.95 up, `contrary` below 0.5 (the neighbours disagree), else `uncertain`."""
+        """The first release's three kinds, which go by the probability alone."""
         prior = self.posteriors[0]
         return "confident" if prior >= CONFIDENT else "uncertain" if prior >= 0.5 else "contrary"
 
