@@ -46,6 +46,7 @@ from xai_helpers.scoring.statistics import (
     t_interval,
 )
 from xai_helpers.studies.black_boxes import QUESTIONS, model_means
+from xai_helpers.studies.choices import balanced, choice_scores, variance_shares, wins
 from xai_helpers.studies.claims import looking_glass, post_hoc
 from xai_helpers.studies.claims.evidence import CUTS, best_cuts, gather
 from xai_helpers.studies.claims.verdicts import VERDICTS, judge
@@ -55,6 +56,8 @@ from xai_helpers.studies.fidelity import cell_means
 from xai_helpers.studies.parameters import PARAMETERS
 from xai_helpers.studies.removal import removal_table
 from xai_helpers.studies.synthetic import synthetic_scores
+from xai_helpers.surrogates import merging
+from xai_helpers.surrogates.rules import Rule
 from xai_helpers.truths.registry import TRUTHS
 
 SCREEN_PIXELS = 760

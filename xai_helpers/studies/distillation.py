@@ -16,7 +16,15 @@ from xai_helpers.engine.unit import Tables, Unit, work
 from xai_helpers.methods.method import Count, CountOrNone, Flag, Kind, Method, by_name
 from xai_helpers.models.catalogue import Model
 from xai_helpers.models.problem import Problem
-from xai_helpers.scoring.metrics import f1_above_chance, kendall_tau, matched_overlap, set_scores, top_set
+from xai_helpers.scoring.metrics import (
+    as_metrics,
+    f1_above_chance,
+    kendall_tau,
+    matched_overlap,
+    own_scores,
+    set_scores,
+    top_set,
+)
 from xai_helpers.seeds import derive, stream
 from xai_helpers.studies import imitation
 from xai_helpers.studies.feature_models import ga2m_variant
@@ -31,6 +39,10 @@ QUERIES_PER_ROW = 2
 SWAP = 0.25
 TREE_LEAVES = (2, 4, 8, 16, 32, 64, 128)
 LABELS = {"true": "True labels", "black_box": "Black-box labels", "queries": "Labels and queries"}
+REASON_COLUMNS = (
+    *("f1", "f1_above_chance", "matched", "tau", "precision", "recall", "n_true", "n_selected"),
+    *("f1_ceiling", "f1_floor", "recall_ceiling", "recall_floor", "tau_ceiling"),
+)
 
 Learned = tuple[list[dict[str, Any]], np.ndarray]  # variants and reasons
 
@@ -130,25 +142,51 @@ class DistillationGrid:
 
     yardstick = twin_scores  # its name in the first release
 
-    def reasons(self) -> pd.DataFrame:
-        """`scores`, with study one's metrics for each student's reasons against a hidden glass box's."""
-        scores, lines = self.scores().query("chosen"), []
+    def reasons(self, metrics: Any = ()) -> pd.DataFrame:
+        """`scores`, with those of each student's reasons against a hidden glass box's, their bounds, and `metrics`."""
+        scores, lines, own = self.scores().query("chosen"), [], as_metrics(metrics)
         for teacher in self._teachers():
             for names, unit in self._students(teacher):
                 results = self.runner[teacher[1]], self.runner[unit]
                 sides = [np.stack(r["reasons"]["weights"].to_numpy()) for r in results if isinstance(r, dict)]
-                lines.append(names | (reason_scores(*sides) if len(sides) == 2 else {}))
+                if len(sides) == 2:
+                    true, found = sides
+                    names |= reason_scores(true, found) | reason_bounds(true, found)
+                    names |= {name: values.mean() for name, values in own_scores(own, true, found).items()}
+                lines.append(names)
         keys = ["dataset", "seed", "black_box", "learner", "labels"]
-        found = pd.DataFrame(lines, columns=[*keys, "f1", "f1_above_chance", "matched", "tau"])
-        return scores.merge(found.astype(dict.fromkeys(found.columns.drop(keys), float)), on=keys)
+        table = pd.DataFrame(lines, columns=list(dict.fromkeys([*keys, *REASON_COLUMNS, *own])))
+        return scores.merge(table.astype(dict.fromkeys(table.columns.drop(keys), float)), on=keys)
+
+
+def _reason_sets(true: np.ndarray, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A surrogate that uses no feature names none."""
+    return top_set(true), top_set(found) & (found > 0)
 
 
 def reason_scores(true: np.ndarray, found: np.ndarray) -> dict[str, float]:
-    """Study one's scores for two tables of unsigned weights. A surrogate that uses no feature names none."""
-    wanted, named = top_set(true), top_set(found) & (found > 0)
+    """Study one's scores for two tables of unsigned weights."""
+    wanted, named = _reason_sets(true, found)
     return {
         "f1": set_scores(wanted, named)["f1"].mean(),
         "f1_above_chance": f1_above_chance(wanted, named).mean(),
         "matched": matched_overlap(wanted, found).mean(),
         "tau": kendall_tau(true, found).mean(),
     }
+
+
+def reason_bounds(true: np.ndarray, found: np.ndarray) -> dict[str, float]:
+    """What the same weights would score on the best features (ceiling) and on random ones (floor), and why."""
+    wanted, named = _reason_sets(true, found)
+    n_true, n_named, width = wanted.sum(axis=1), named.sum(axis=1), true.shape[1]
+    most_hits, chance_hits = np.minimum(n_true, n_named), n_true * n_named / width
+    per_row = set_scores(wanted, named) | {
+        "n_true": n_true,
+        "n_selected": n_named,
+        "f1_ceiling": 2 * most_hits / (n_true + n_named),
+        "f1_floor": 2 * chance_hits / (n_true + n_named),
+        "recall_ceiling": most_hits / n_true,
+        "recall_floor": chance_hits / n_true,
+        "tau_ceiling": kendall_tau(np.sort(true), np.sort(found)),
+    }
+    return {name: values.mean() for name, values in per_row.items()}

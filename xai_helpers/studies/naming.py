@@ -74,6 +74,7 @@ _WORDS = {
     "overall_overlap": "Feature overlap, overall",
     "row_tau": "Kendall's τ, per row",
     "overall_tau": "Kendall's τ, overall",
+    "f1_ceiling": "F1, ceiling",
 }
 _HEADINGS = {"dataset": "Data set", "alpha": "α", "p": "p", "p_holm": "p, Holm", "n": "n", "black_box": "Black box"}
 TITLES = {name: part.title for parts in _REGISTRIES for name, part in parts.items()} | LABELS | _WORDS

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import comb
 
 from xai_helpers.data.table import Source
 from xai_helpers.engine.runner import Runner
@@ -17,6 +18,7 @@ from xai_helpers.scoring.metrics import imitation_scores, jaccard, kendall_tau
 from xai_helpers.studies import feature_models, imitation, rule_models
 
 SIZES = ["chosen", "setting", "n_rules", "n_conditions", "size"]
+AGREEMENTS = ("same_prediction", "row_overlap", "row_tau", "same_top_feature", "overall_overlap", "overall_tau")
 LORE_SETTINGS = ("population", "generations")
 
 # Each function is a kind of unit, and has the version.
@@ -114,8 +116,12 @@ class SurrogateGrid:
         classifies = all(source.task == "classification" for source in self.sources)
         return scored(self.table("variants", methods), self.teachers(), ["dataset", "seed"], classifies)
 
-    def agreement(self, first: str, second: str) -> pd.DataFrame:
-        """Per split: how often two methods predict alike and, on rows where they do, how alike their reasons are."""
+    def agreement(self, first: str, second: str, *, with_bounds: bool = False) -> pd.DataFrame:
+        """Per split: how often two methods predict alike and, on rows where they do, how alike their reasons are.
+
+        `with_bounds` gives three lines, by `pairing`: as `found`, and with the same predictions and weights
+        rearranged as well as can be (`perfect`) or by chance (`random`).
+        """
         tables = {
             name: self.table(name, [first, second]).query("status == 'ok'")
             for name in ("variants", "reasons", "importance")
@@ -130,19 +136,56 @@ class SurrogateGrid:
             reasons = [np.stack(rows["weights"].to_numpy()) for _, rows in here["reasons"].groupby("method")]
             one, other = (weights[same[: len(weights)]] for weights in reasons)
             overall = [rows["importance"].to_numpy()[None] for _, rows in here["importance"].groupby("method")]
-            lines.append(
-                {
-                    "dataset": dataset,
-                    "seed": seed,
-                    "same_prediction": same.mean(),
-                    "row_overlap": jaccard(one > 0, other > 0).mean(),
-                    "row_tau": kendall_tau(one, other).mean(),
-                    "same_top_feature": (one.argmax(axis=1) == other.argmax(axis=1)).mean(),
-                    "overall_overlap": jaccard(overall[0] > 0, overall[1] > 0)[0],
-                    "overall_tau": kendall_tau(*overall)[0],
-                }
-            )
-        return pd.DataFrame(lines)
+            pairings = {"found": _agreement(variants["predictions"], (one, other), overall)}
+            if with_bounds:
+                ordered = ([np.sort(side) for side in pair] for pair in ((one, other), overall))
+                shares = _class_shares(variants["predictions"])
+                most = {"same_prediction": shares.min(axis=0).sum(), "same_top_feature": 1.0}
+                pairings["perfect"] = _agreement(variants["predictions"], *ordered) | most
+                pairings["random"] = _chance_agreement(shares, (one, other), overall)
+            lines += [{"dataset": dataset, "seed": seed, "pairing": name} | found for name, found in pairings.items()]
+        table = pd.DataFrame(lines, columns=["dataset", "seed", "pairing", *AGREEMENTS])
+        return table if with_bounds else table.drop(columns="pairing")
+
+
+def _agreement(predictions: Any, reasons: Sequence[np.ndarray], overall: Sequence[np.ndarray]) -> dict[str, float]:
+    one, other = reasons
+    return {
+        "same_prediction": np.equal(*predictions).mean(),
+        "row_overlap": jaccard(one > 0, other > 0).mean(),
+        "row_tau": kendall_tau(one, other).mean(),
+        "same_top_feature": (one.argmax(axis=1) == other.argmax(axis=1)).mean(),
+        "overall_overlap": jaccard(overall[0] > 0, overall[1] > 0)[0],
+        "overall_tau": kendall_tau(*overall)[0],
+    }
+
+
+def _class_shares(predictions: Any) -> np.ndarray:
+    """Return (methods, classes)."""
+    both = np.stack(list(predictions))
+    return (both[:, :, None] == np.unique(both)).mean(axis=1)
+
+
+def _chance_agreement(
+    shares: np.ndarray, reasons: Sequence[np.ndarray], overall: Sequence[np.ndarray]
+) -> dict[str, float]:
+    return {
+        "same_prediction": shares.prod(axis=0).sum(),
+        "row_overlap": chance_overlap(reasons[0] > 0, reasons[1] > 0).mean(),
+        "row_tau": 0.0,
+        "same_top_feature": 1 / reasons[0].shape[1],
+        "overall_overlap": chance_overlap(overall[0] > 0, overall[1] > 0)[0],
+        "overall_tau": 0.0,
+    }
+
+
+def chance_overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Per row, the mean overlap of two random sets of these sizes."""
+    width, one, other = first.shape[1], first.sum(axis=1)[:, None], second.sum(axis=1)[:, None]
+    shared = np.arange(width + 1)
+    chances = comb(one, shared) * comb(width - one, other - shared) / comb(width, other)
+    either = one + other - shared
+    return (chances * np.where(either > 0, shared / np.maximum(either, 1), 1)).sum(axis=1)
 
 
 def scored(variants: pd.DataFrame, teachers: pd.DataFrame, on: list[str], classifies: bool = True) -> pd.DataFrame:
