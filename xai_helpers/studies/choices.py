@@ -37,7 +37,7 @@ class _Side:
 
 
 def choice_scores(grid: Grid, *, truths: Sequence[Method], cuts: Sequence[float]) -> pd.DataFrame:
-    """Each cell's mean `score` in every analysis, as `grid.scores` would give it, but several times sooner.
+    """Each cell's mean `score` in every analysis, over rows and seeds. It is quicker than `grid.scores`.
 
     The measures are the paper's four, and those of the grid's metrics that compare an explanation with the truth.
     One that ignores the cut is repeated for each, so that all measures count alike. Cells without a result are absent.
@@ -58,7 +58,8 @@ def choice_scores(grid: Grid, *, truths: Sequence[Method], cuts: Sequence[float]
             for name in true:
                 labels = box.labels | {"explainer": explainer.name, "truth": name}
                 lines += [labels | line for line in _compared(true[name], found[name], grid.metrics)]
-    return pd.DataFrame(lines, columns=["task", *FACTORS, "score"])
+    by_seed = pd.DataFrame(lines, columns=["task", *FACTORS, "score"])
+    return by_seed.groupby(["task", *FACTORS], sort=False, as_index=False).mean()
 
 
 def _compared(true: _Side, found: _Side, metrics: Metrics) -> Iterator[dict[str, Any]]:
