@@ -48,6 +48,7 @@ from xai_helpers.scoring.statistics import (
     t_interval,
 )
 from xai_helpers.studies.black_boxes import QUESTIONS, model_means
+from xai_helpers.studies.choices import balanced, choice_scores, variance_shares, wins
 from xai_helpers.studies.claims import looking_glass, post_hoc
 from xai_helpers.studies.claims.catalogue import CLAIMS, claim_views, claims_table
 from xai_helpers.studies.claims.evidence import CUTS, best_cuts, gather
@@ -59,6 +60,8 @@ from xai_helpers.studies.leaderboard import dataset_scores, duels, ranks
 from xai_helpers.studies.parameters import PARAMETERS
 from xai_helpers.studies.removal import removal_table
 from xai_helpers.studies.synthetic import synthetic_scores
+from xai_helpers.surrogates import merging
+from xai_helpers.surrogates.rules import Rule
 from xai_helpers.truths.registry import TRUTHS
 
 SCREEN_PIXELS = 760
