@@ -1,6 +1,7 @@
 """The explainers by name, a user's own, and what an explanation costs."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -36,20 +37,23 @@ class Explainer(Method):
 
         A model call is one row that the model is asked about. Work that rows share is spread over them.
         """
-        warmed, kind = (
-            _warmed_up(),
-            (self.base, type(request.problem.inside.estimator), len(request.problem.space) > 10),
-        )
-        if self.own is None and kind not in warmed:  # importing and compiling are no part of the cost
-            few = replace(request.problem, X_train=request.problem.X_train[:30], y_train=None)
-            self(replace(request, problem=few, X=request.X[:1], n_repeats=1, protocol=PROTOCOLS["revised"]))
-            warmed.add(kind)
+        self._warm_up(request)
         start, asked = time.process_time(), request.problem.rows_asked
         found = self(request)
         costs = {"seconds": time.process_time() - start, "model_calls": request.problem.rows_asked - asked}
         n_repeats, n_rows, _ = found.repeats.shape
         each = {name: np.full(n_rows, cost / (n_repeats * n_rows)) for name, cost in costs.items()}
         return replace(found, diagnostics=found.diagnostics | each)
+
+    def _warm_up(self, request: Request) -> None:
+        """Importing and compiling are no part of the cost, so explain one row first."""
+        problem = request.problem
+        kind = (self.base, type(problem.inside.estimator), len(problem.space) > shap_values.MOST_EXACT_FEATURES)
+        if self.own is None and kind not in _warmed_up():
+            few = replace(problem, X_train=problem.X_train[:30], y_train=None)
+            with suppress(Exception):  # so few rows may not do; a real fault shows in the real run
+                self(replace(request, problem=few, X=request.X[:1], n_repeats=1, protocol=PROTOCOLS["revised"]))
+            _warmed_up().add(kind)
 
 
 @cache
@@ -91,8 +95,12 @@ def given_weights(request: Request, *, own: Any) -> Attribution:
     return Attribution(own)
 
 
+def are_weights(choice: Any) -> bool:
+    return hasattr(choice, "shape") and not callable(choice)
+
+
 def _wrap(name: str, own: Any, settings: dict[str, Any]) -> Explainer:
-    if hasattr(own, "shape") and not callable(own):
+    if are_weights(own):
         return Explainer("your weights", "your weights", given_weights, own=own, has_signs=True)
     return Explainer(name, name, _own_explainer, own=with_settings(name, own, settings), has_signs=True)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from pandas.api.types import is_numeric_dtype
+from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.utils import resample
 
 from xai_helpers.errors import NotApplicableError
@@ -42,7 +43,7 @@ def _library() -> Any:
 def shap(request: Request, *, background_rows: CountOrNone = None, n_evaluations: Count = 500) -> Attribution:
     """The explainer that paper 1 chooses for the model: tree, linear, exact or permutation."""
     problem = request.problem
-    if not _tree_obstacle(problem, has_background=background_rows is not None):
+    if not tree_obstacle(problem, has_background=background_rows is not None):
         return tree_shap(request, background_rows=background_rows)
     if problem.family == "linear" and adds_up(problem):
         return _linear(request, background_rows)
@@ -57,7 +58,7 @@ def shap(request: Request, *, background_rows: CountOrNone = None, n_evaluations
 def tree_shap(request: Request, *, background_rows: CountOrNone = None) -> Attribution:
     """Without a background, a left-out feature follows the training rows that reached each node."""
     problem, inside = request.problem, request.problem.inside
-    if obstacle := _tree_obstacle(problem, has_background=background_rows is not None):
+    if obstacle := tree_obstacle(problem, has_background=background_rows is not None):
         raise NotApplicableError(obstacle)
     masker = None
     if background_rows:
@@ -71,9 +72,12 @@ def tree_shap(request: Request, *, background_rows: CountOrNone = None) -> Attri
     return _answer(request, problem.inner_space.total(per_column.astype(float))[None])
 
 
-def _tree_obstacle(problem: Problem, has_background: bool) -> str:
+def tree_obstacle(problem: Problem, *, has_background: bool) -> str:
+    """Say why shap's TreeExplainer cannot explain the problem, if it cannot."""
     if problem.trees is None:
         return "TreeSHAP explains only an output that is a sum of trees."
+    if isinstance(problem.inside.estimator, GradientBoostingClassifier) and len(problem.model.classes_) > 2:
+        return "shap's TreeExplainer does not read a GradientBoostingClassifier of more than two classes."
     inner, is_sklearn = problem.inner_train, type(problem.inside.estimator).__module__.startswith("sklearn")
     has_categories = not all(map(is_numeric_dtype, dense(inner[:1]).dtypes))
     has_categories |= getattr(problem.inside.estimator, "is_categorical_", None) is not None

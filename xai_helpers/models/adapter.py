@@ -8,20 +8,28 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 from scipy import sparse
+from sklearn.pipeline import Pipeline
 
 from xai_helpers.data.encoding import Encoder, as_frame, as_numbers
 from xai_helpers.errors import UsageError
 
+STAND_INS = ("Column_{}", "feature_{:04}")  # what LightGBM and interpret call an array's columns
+
 
 def fitted_names(model: Any) -> list[str] | None:
     """Return the names of the columns that a model was fitted on, if it knows them."""
+    if hasattr(model, "best_estimator_"):
+        return fitted_names(model.best_estimator_)
+    if isinstance(model, Pipeline):  # its own answer is that of its first step, even if that is "passthrough"
+        return fitted_names(next((step for _, step in model.steps if hasattr(step, "fit")), None))
     if hasattr(model, "feature_name") and callable(model.feature_name):  # LightGBM's own booster
         names = model.feature_name()
     else:
         names = getattr(model, "feature_names_in_", getattr(model, "feature_names", None))
-    if names is None or list(names) == [f"Column_{place}" for place in range(len(names))]:  # LightGBM's stand-ins
+    if names is None:
         return None
-    return list(names)
+    stand_ins = [[pattern.format(place) for place in range(len(names))] for pattern in STAND_INS]
+    return None if list(names) in stand_ins else list(names)
 
 
 def own_columns(model: Any, table: pd.DataFrame) -> list[Any]:

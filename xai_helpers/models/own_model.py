@@ -1,7 +1,8 @@
 """Any fitted model, Pipeline, native booster or function, as a model of encoded rows."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from xai_helpers.models.pipelines import through, unwrap
 from xai_helpers.models.problem import Inside
 
 Ask = Callable[[Any], Any]
+CHECKED_ROWS = 20
 
 
 class Uniform:
@@ -30,6 +32,8 @@ class Uniform:
         if type(model).__name__ == "Booster" and not hasattr(model, "fit"):
             self._from_function(partial(booster_prediction, model), sample, booster_classes(model))
         elif hasattr(model, "classes_") and hasattr(model, "predict"):
+            if np.ndim(model.classes_[0]):
+                raise UsageError("The model predicts several targets; fit one model for each.")
             self.classes_, self.labels = np.asarray(model.classes_), model.predict
             self.probabilities = getattr(model, "predict_proba", None)
         elif hasattr(model, "predict") or callable(model):
@@ -75,33 +79,43 @@ class Uniform:
         found = np.asarray(self.probabilities(X), dtype=float).reshape(X.shape[0], -1)
         return np.hstack([1 - found, found]) if found.shape[1] == 1 else found
 
+    def outputs(self, X: Any) -> np.ndarray:
+        """Return a column per class, or one of predictions."""
+        return self.predict_proba(X) if hasattr(self, "classes_") else self.predict(X).astype(float)[:, None]
+
 
 class OwnModel:
     """Takes the adapter's encoded rows, and asks the user's model about them in its own terms."""
 
-    def __init__(self, adapter: Adapter) -> None:
-        self.adapter, (self.steps, self.estimator) = adapter, unwrap(adapter.model)
+    def __init__(self, adapter: Adapter, uniform: Uniform | None = None) -> None:
+        self.adapter = adapter
+        self.steps, self.estimator = unwrap(adapter.model)
         self.inside = Inside(self.estimator, self.transform, None)
-        try:
-            self.uniform = Uniform(adapter.model, adapter.handed_over(adapter.table))
-            self.uniform.predict(adapter.handed_over(adapter.table.head(20)))
-        except UsageError:
-            raise
-        except Exception as error:
-            raise UsageError(
-                f"The model cannot predict the table's rows ({type(error).__name__}: {error}). "
-                "Pass the rows as it was fitted on them, or the whole Pipeline."
-            ) from error
+        with _refusing_failures():
+            self.uniform = uniform or Uniform(adapter.model, adapter.handed_over(adapter.table))
         if hasattr(self.uniform, "classes_"):
             self.classes_ = self.uniform.classes_
+
+    def check(self) -> None:
+        """Refuse a model that cannot predict the table's rows, or that does not predict each by itself."""
+        table = self.adapter.table
+        some = np.arange(len(table))[: CHECKED_ROWS * 2 : 2][::-1]
+        with _refusing_failures():
+            whole, part = (self.uniform.outputs(self.adapter.handed_over(one)) for one in (table, table.iloc[some]))
+        if len(whole) != len(table) or len(part) != len(some):
+            raise UsageError("The model must give one prediction a row; if it has several targets, fit one for each.")
+        tolerance = 1e-4 * np.ptp(_finite(whole)) + 1e-6 * np.abs(whole).max()  # for single precision
+        if not np.allclose(whole[some], part, rtol=0, atol=tolerance):
+            raise UsageError(
+                "The model's output for a row changes from call to call, or with the other rows, so it has no true "
+                "weights. Turn off its randomness, and fit any scaling or encoding once, beforehand."
+            )
 
     def _rows(self, X: np.ndarray) -> Any:
         return self.adapter.rows(self.adapter.encoder.space_.to_codes(X))
 
     def _ask(self, method: Ask, X: np.ndarray) -> Any:
-        with warnings.catch_warnings():
-            # LightGBM names an array's columns itself, and then warns that arrays have no names.
-            warnings.filterwarnings("ignore", "X does not have valid feature names")
+        with unnamed_arrays():
             return method(self._rows(X))
 
     def transform(self, X: np.ndarray) -> Any:
@@ -122,3 +136,25 @@ def _finite(outputs: np.ndarray) -> np.ndarray:
     if not np.isfinite(outputs).all():
         raise UsageError("The model returned NaN or an infinite value for some rows; it must answer for every row.")
     return outputs
+
+
+@contextmanager
+def unnamed_arrays() -> Iterator[None]:
+    """LightGBM names an array's columns itself, and then warns that arrays have no names."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        yield
+
+
+@contextmanager
+def _refusing_failures() -> Iterator[None]:
+    try:
+        with unnamed_arrays():
+            yield
+    except UsageError:
+        raise
+    except Exception as error:
+        raise UsageError(
+            f"The model cannot predict the table's rows ({type(error).__name__}: {error}). "
+            "Pass the rows as it was fitted on them, or the whole Pipeline."
+        ) from error

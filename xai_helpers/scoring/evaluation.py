@@ -1,37 +1,40 @@
 """One model of the user's: its true weights, and how near explainers come to them."""
 
 import warnings
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from xai_helpers.errors import NotApplicableError, UsageError, check_count, check_share
-from xai_helpers.explainers.registry import EXPLAINER, PAPER_EXPLAINERS, Explainer, given_weights
+from xai_helpers.errors import UsageError, check_count, check_share
+from xai_helpers.explainers.registry import PAPER_EXPLAINERS
 from xai_helpers.explainers.request import Request
 from xai_helpers.methods.method import Method
-from xai_helpers.methods.protocol import Protocol, as_protocol
-from xai_helpers.models.families import family
-from xai_helpers.models.own_problem import Categorical, Posed, choose_output, pose
+from xai_helpers.methods.protocol import PROTOCOLS, Protocol, as_protocol
+from xai_helpers.models.adapter import fitted_names
+from xai_helpers.models.families import family, is_opaque
+from xai_helpers.models.own_model import unnamed_arrays
+from xai_helpers.models.own_problem import Posed, choose_output, output_parts, pose
+from xai_helpers.models.own_tables import Categorical
 from xai_helpers.models.pipelines import unwrap
-from xai_helpers.models.problem import Attribution
+from xai_helpers.models.problem import Attribution, Problem
 from xai_helpers.scoring import reasons
-from xai_helpers.scoring.given_weights import matched
-from xai_helpers.scoring.metrics import CUT, MEASURES, as_metrics, own_scores, score, stability
+from xai_helpers.scoring.explaining import applicable, explanations, read_explainers
+from xai_helpers.scoring.given_weights import check_outputs
+from xai_helpers.scoring.metrics import CUT, as_metrics
 from xai_helpers.scoring.removal import SHARES, deletion_and_insertion
-from xai_helpers.seeds import derive
-from xai_helpers.truths.any_model import MOST_CALLS, check_calls, ignored_features
+from xai_helpers.scoring.scorer import ON_REQUEST, Scorer
+from xai_helpers.truths.any_model import MOST_CALLS, check_calls
 from xai_helpers.truths.registry import TRUTH
 
 ON_GLASS_BOXES = (*PAPER_EXPLAINERS, "random", "all_features")
 ON_BLACK_BOXES = ("lime", "shap", "occlusion", "random", "global_importance", "perfect")
+READ_OFF_TERMS = ("paper", "paper_as_printed", "contribution")
 MOST_FEATURES = 200
-ON_REQUEST = ("sufficiency", "deletion", "insertion")
 
 
+@unnamed_arrays()
 def true_weights(
     model: Any,
     X_train: Any,
@@ -61,24 +64,21 @@ def true_weights(
     A sampled answer also has `standard_errors`, in the frame's shape, and the `uncertain` rows' index.
     """
     method = TRUTH.one(truth).having(**settings)
-    posed = pose(model, X_train, X, categorical=categorical, needs_terms=method.base in ("paper", "contribution"))
+    _check_width(model, X_train, categorical, max_features)
+    _check_scale(model, method, output)
+    posed = pose(model, X_train, X, categorical=categorical, needs_terms=method.base in READ_OFF_TERMS)
     choose_output(posed.problem, output)
-    true, names = _truth(method, posed, max_features), posed.problem.space.names
-
-    def framed(values: np.ndarray) -> pd.DataFrame:
-        frame = pd.DataFrame(values, posed.given.index, names)
-        if not set(names) <= set(map(str, posed.given)):
-            return frame
-        return frame.reindex(columns=list(map(str, posed.given)), fill_value=0.0).set_axis(posed.given.columns, axis=1)
-
-    weights = framed(true.weights)
+    _check_features(posed.problem, max_features)
+    true = _truth(method, posed)
+    weights = _framed(true.weights, posed)
     weights.attrs = {"truth": method.name, **true.about}
     if true.errors is not None:
-        weights.attrs["standard_errors"] = framed(true.errors).to_numpy().tolist()
+        weights.attrs["standard_errors"] = _framed(true.errors, posed).to_numpy().tolist()
         weights.attrs["uncertain"] = posed.given.index[true.diagnostics["uncertain"]].tolist()
     return weights
 
 
+@unnamed_arrays()
 def evaluate(
     model: Any,
     X_train: Any,
@@ -139,49 +139,52 @@ def evaluate(
     -------
     One line per explainer and row of `X`, by position: `row, explainer, precision, recall, f1, tau`, further
     scores, `seconds` and `model_calls`, and what they are scored against: `truth, output, background, exact`.
-    `uncertain` marks a row whose sampled truth is too rough to judge by. If an explainer fails, its scores are NaN
-    and `failure` says why.
+    `uncertain` marks a row whose sampled truth is too rough to judge by. If a function of your own fails, or an
+    explainer that you did not name, its scores are NaN and `failure` says why.
     """
     switches, is_glass = as_protocol(protocol), family(unwrap(model)[1]) is not None
-    method = TRUTH.one(("paper" if is_glass else "shapley") if truth is None else truth)
+    if truth is None:
+        truth = "paper" if is_glass and not _bends_terms(model, output) else "shapley"
+    method = TRUTH.one(truth)
+    check_count("max_calls", max_calls)
     if "max_calls" in method.options and "max_calls" not in method.changes:
         method = method.having(max_calls=max_calls)
-    chosen = EXPLAINER.many((ON_GLASS_BOXES if is_glass else ON_BLACK_BOXES) if explainers is None else explainers)
-    wanted = as_metrics(["sufficiency"] if metrics is None and top_k and not is_glass else metrics, also=ON_REQUEST)
+    were_named, usual = explainers is not None, ON_GLASS_BOXES if is_glass else ON_BLACK_BOXES
+    chosen = read_explainers(explainers if were_named else usual)
+    if metrics is None and top_k and not is_glass:
+        metrics = ["sufficiency"]
+    wanted = as_metrics(metrics, also=ON_REQUEST)
     check_share("cut", cut)
     check_count("n_repeats", n_repeats)
     check_count("seed", seed, least=0)
     if top_k is not None or "sufficiency" in wanted:
         check_count("top_k", top_k)
-    needs_terms = method.base in ("paper", "contribution")
-    options = {"y_train": y_train, "categorical": categorical, "protocol": switches, "needs_terms": needs_terms}
-    posed = pose(model, X_train, X, **options)
+    _check_width(model, X_train, categorical, max_features)
+    _check_scale(model, method, output)
+
+    needs_terms = method.base in READ_OFF_TERMS
+    posed = pose(
+        model, X_train, X, y_train=y_train, categorical=categorical, protocol=switches, needs_terms=needs_terms
+    )
     problem, rows = posed.problem, posed.X
     choose_output(problem, output, as_in_study_one=problem.family is not None)
-    chosen = _applicable(chosen, posed, switches, were_named=explainers is not None)
-    if "sufficiency" in wanted:
-        n_calls = len(rows) * reasons.DONORS * len(problem.space) * (top_k or 0)
+    _check_features(problem, max_features)
+    ready = applicable(chosen, posed, switches, were_named=were_named)
+    if top_k and "sufficiency" in wanted:
+        n_calls = len(rows) * reasons.DONORS * len(problem.space) * top_k
         check_calls(n_calls, max_calls, "The search for the best features", "pass metrics=[]")
-    true = _truth(method, posed, max_features)
-    scorer = _Scorer(posed, true, is_signed=method.base != "paper", cut=cut, top_k=top_k, metrics=wanted, seed=seed)
-    stated = {"truth": method.name, **true.about, "uncertain": true.diagnostics.get("uncertain", False)}
-    results = []
-    for explainer, found in _explanations(chosen, Request(problem, rows, switches, n_repeats, seed, true)):
-        lines = {"row": np.arange(len(rows)), "explainer": explainer.name}
-        if isinstance(found, str):
-            lines |= dict.fromkeys(MEASURES, np.nan) | {"failure": found}
-        else:
-            lines |= scorer.scores(explainer, found) | {"failure": ""} | found.diagnostics
-        results.append(pd.DataFrame(lines | stated))
-    scores = pd.concat(results, ignore_index=True)
-    if "sufficiency" in scores:  # a bound is at least what an explainer reached
-        reached = scores.groupby("row")["sufficiency"].transform("max")
-        scores["best_sufficiency"] = np.fmax(scores["best_sufficiency"], reached)
-        scores.loc[scores["explainer"] == "perfect", "sufficiency"] = scores["best_sufficiency"]
+
+    true = _truth(method, posed)
+    if method.base in ("shapley", "replacement"):
+        check_outputs(chosen, true.about["output"])
+    scorer = Scorer(problem, rows, true, truth=method, cut=cut, top_k=top_k, metrics=wanted, seed=seed)
+    request = Request(problem, rows, switches, n_repeats=n_repeats, seed=seed, truth=true)
+    scores = scorer.table(list(explanations(ready, request, were_named=were_named)))
     scores.attrs["features"] = problem.space.names
     return scores
 
 
+@unnamed_arrays()
 def removal_curves(
     model: Any,
     X_train: Any,
@@ -191,6 +194,7 @@ def removal_curves(
     categorical: Categorical = (),
     output: Any = None,
     seed: int = 0,
+    max_features: int = MOST_FEATURES,
 ) -> pd.DataFrame:
     """Return deletion and insertion curves, as `explainer, share, deletion, insertion, output`.
 
@@ -198,97 +202,75 @@ def removal_curves(
     from training rows, and how far it returns with those features alone. Both run from 0 to 1; higher is better.
     The arguments are as in `evaluate`.
     """
-    posed, switches = pose(model, X_train, X, categorical=categorical), as_protocol("revised")
-    choose_output(posed.problem, output)
-    chosen, curves = _applicable(EXPLAINER.many(explainers), posed, switches, were_named=True), []
-    for explainer, found in _explanations(chosen, Request(posed.problem, posed.X, switches, 1, seed)):
-        both = (np.nan, np.nan)
+    chosen, protocol = read_explainers(explainers), PROTOCOLS["revised"]
+    check_count("seed", seed, least=0)
+    _check_width(model, X_train, categorical, max_features)
+    posed = pose(model, X_train, X, categorical=categorical)
+    problem = posed.problem
+    choose_output(problem, output)
+    _check_features(problem, max_features)
+    ready = applicable(chosen, posed, protocol, were_named=True)
+    true = _truth(TRUTH.one("shapley"), posed) if any(one.base == "perfect" for one in ready) else None
+    request, curves = Request(problem, posed.X, protocol, n_repeats=1, seed=seed, truth=true), []
+    for explainer, found in explanations(ready, request, were_named=True):
+        deletion = insertion = np.full(len(SHARES), np.nan)
         if not isinstance(found, str):
-            both = deletion_and_insertion(posed.problem, posed.X, found.weights, seed)
-        lines = {"explainer": explainer.name, "share": SHARES, "deletion": both[0], "insertion": both[1]}
-        curves.append(pd.DataFrame(lines | {"output": posed.problem.describe()}))
+            deletion, insertion = deletion_and_insertion(problem, posed.X, found.weights, seed)
+        lines = {"explainer": explainer.name, "share": SHARES, "deletion": deletion, "insertion": insertion}
+        curves.append(pd.DataFrame(lines | {"output": problem.describe()}))
     return pd.concat(curves, ignore_index=True)
 
 
-def _truth(method: Method, posed: Posed, max_features: int) -> Attribution:
-    problem = posed.problem
-    if len(problem.space) > check_count("max_features", max_features) and not (problem.family or problem.trees):
+def _bends_terms(model: Any, output: Any) -> bool:
+    """Whether `output` asks for probabilities of a model whose terms add up to log-odds."""
+    return "probability" in output_parts(output) and family(unwrap(model)[1]) not in (None, "tree")
+
+
+def _check_scale(model: Any, truth: Method, output: Any) -> None:
+    if truth.base in READ_OFF_TERMS and _bends_terms(model, output):
         raise UsageError(
-            f"The model has {len(problem.space):,} features, and max_features is {max_features:,}. "
-            "Raise max_features if you can wait: the model is asked about thousands of rows for each."
+            f"The truth {truth.base!r} is read off this model's terms, which do not add up to a probability. "
+            "Leave out that output, or choose the truth 'shapley' or 'replacement'."
         )
-    true = method(problem, posed.X)
+
+
+def _check_width(model: Any, X_train: Any, categorical: Any, max_features: int) -> None:
+    """Refuse before the model is probed, where that cannot change the answer."""
+    check_count("max_features", max_features)
+    shape = getattr(X_train, "shape", ())
+    if len(shape) == 2 and shape[1] > max_features and isinstance(categorical, tuple) and not categorical:
+        width = len(fitted_names(model) or range(shape[1]))
+        if width > max_features and is_opaque(unwrap(model)[1]):
+            raise _too_wide(width, max_features)
+
+
+def _check_features(problem: Problem, max_features: int) -> None:
+    if len(problem.space) > max_features and not (problem.family or problem.trees):
+        raise _too_wide(len(problem.space), max_features)
+
+
+def _too_wide(n_features: int, max_features: int) -> UsageError:
+    return UsageError(
+        f"The model has {n_features:,} features, and max_features is {max_features:,}. "
+        "Raise max_features if you can wait: the model is asked about thousands of rows for each."
+    )
+
+
+def _truth(method: Method, posed: Posed) -> Attribution:
+    true = method(posed.problem, posed.X)
     if n_uncertain := np.sum(true.diagnostics.get("uncertain", 0)):
         warnings.warn(
             f"The sampled Shapley values of {n_uncertain} of {len(posed.X)} rows are too uncertain to judge by, and "
             "are marked. Raise the truth's n_permutations.",
-            stacklevel=3,
+            stacklevel=4,
         )
     return true
 
 
-def _applicable(chosen: list[Explainer], posed: Posed, protocol: Protocol, *, were_named: bool) -> list[Explainer]:
-    """Refuse before any work, and match given weights to the rows."""
-    for explainer in [one for one in chosen if one.classifiers_only and not posed.problem.is_classifier]:
-        if were_named:
-            raise NotApplicableError(f"{explainer.title} explains classifiers only, and this is a regression model.")
-        chosen.remove(explainer)
-    if posed.problem.y_train is None and protocol.acv_targets == "labels" and any(e.base == "acv" for e in chosen):
-        raise UsageError("ACV compares with the true labels under the published protocol: pass y_train.")
-    return [replace(e, own=matched(e.name, e.own, posed)) if e.function is given_weights else e for e in chosen]
-
-
-def _explanations(chosen: list[Explainer], request: Request) -> Iterator[tuple[Explainer, Attribution | str]]:
-    """Yield each explanation, or why there is none."""
-    for explainer in chosen:
-        try:
-            with threadpool_limits(1):
-                found: Any = explainer.measured(replace(request, seed=derive(explainer.base, request.seed)))
-        except Exception as error:
-            found = f"{type(error).__name__}: {error}"
-            warnings.warn(f"The explainer {explainer.name} failed. {found}", stacklevel=3)
-        if explainer.function is given_weights:
-            found = replace(found, diagnostics={})  # what they cost is not known
-        yield explainer, found
-
-
-class _Scorer:
-    """Holds what the explainers of one call share."""
-
-    def __init__(
-        self,
-        posed: Posed,
-        true: Attribution,
-        *,
-        is_signed: bool,
-        cut: float,
-        top_k: int | None,
-        metrics: Any,
-        seed: int,
-    ) -> None:
-        self.problem, self.X, self.true = posed.problem, posed.X, true
-        self.is_signed, self.cut, self.top_k, self.metrics, self.seed = is_signed, cut, top_k, metrics, seed
-        self.toward, self.ignored = reasons.direction(self.problem, self.X), ignored_features(self.problem)
-        if "sufficiency" in metrics and top_k:
-            self.sufficiency = reasons.Sufficiency(self.problem, self.X, top_k)
-            self.best = dict(zip(("best_sufficiency", "best_is_exact"), self.sufficiency.best(), strict=True))
-
-    def scores(self, explainer: Explainer, found: Attribution) -> dict[str, np.ndarray]:
-        signed = explainer.signed and self.is_signed
-        scores = score(self.true, found, self.cut, signed) | {"stability": stability(found)}
-        if self.top_k:
-            true = reasons.support(self.true.weights, self.toward, signed=self.is_signed)
-            scores |= reasons.reason_scores(
-                true, reasons.support(found.weights, self.toward, signed=signed), self.top_k
-            )
-            repeats = reasons.support(found.repeats, self.toward, signed=explainer.signed)
-            scores["reason_stability"] = reasons.reason_stability(repeats, self.top_k)
-        scores["ignored_weight"] = reasons.ignored_weight(found.weights, self.ignored)
-        if "sufficiency" in self.metrics:
-            own = reasons.support(found.weights, self.toward, signed=explainer.signed)
-            scores |= {"sufficiency": self.sufficiency.of(own)} | self.best
-        if {"deletion", "insertion"} & set(self.metrics):
-            rows = zip(self.X[:, None], found.weights[:, None], strict=True)
-            areas = np.trapezoid([deletion_and_insertion(self.problem, *row, self.seed) for row in rows], SHARES)
-            scores |= {"deletion": areas[:, 0], "insertion": areas[:, 1]}
-        return scores | own_scores(self.metrics, self.true.weights, found.weights)
+def _framed(values: np.ndarray, posed: Posed) -> pd.DataFrame:
+    """Give them X's index and, unless some were joined, its columns. One that the model does not take gets 0."""
+    names, given = posed.problem.space.names, list(map(str, posed.given))
+    frame = pd.DataFrame(values, posed.given.index, names)
+    if not set(names) <= set(given):
+        return frame
+    return frame.reindex(columns=given, fill_value=0.0).set_axis(posed.given.columns, axis=1)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from xai_helpers.errors import UsageError
+from xai_helpers.explainers.registry import Explainer
 from xai_helpers.models.ensembles import raw_scores
 from xai_helpers.models.families import scales
 from xai_helpers.models.own_problem import Posed
@@ -41,6 +42,18 @@ def matched(name: str, given: Any, posed: Posed) -> np.ndarray:
     return (values @ (owner[:, None] == np.arange(len(problem.space))))[None]
 
 
+def check_outputs(chosen: list[Explainer], scored: str) -> None:
+    """A frame from `true_weights` says which output it explains."""
+    for explainer in chosen:
+        stated = explainer.own.attrs.get("output", scored) if isinstance(explainer.own, pd.DataFrame) else scored
+        if stated != scored:
+            warnings.warn(
+                f"{explainer.name} explains the {stated}, but is scored against the {scored}; "
+                "give both calls the same `output=`.",
+                stacklevel=4,
+            )
+
+
 def _in_order(name: str, given: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
     if given.index.equals(index):
         return given
@@ -61,8 +74,13 @@ def _owner(name: str, names: Any, width: int, posed: Posed) -> np.ndarray:
     stand_ins = [f"Feature {place}" for place in range(width)], list(range(width))
     if names is None or (list(names) in stand_ins and list(map(str, names)) != list(own)):
         orders = {tuple(one.values()) for one in spellings[::2] if len(one) == width}
+        if not orders and width == len(problem.space):
+            return np.arange(width)
         if len(orders) != 1:
-            raise UsageError(f"{name} has {width} columns without names; name them as X's {len(own)} columns are.")
+            raise UsageError(
+                f"It is not clear which of {name}'s {width} columns is which, as X has {len(own)} and the estimator "
+                "takes others, or in another order. Pass a DataFrame with X's column names."
+            )
         return np.array(orders.pop())
     names = list(map(str, names))
     for spelling in spellings:
@@ -88,5 +106,5 @@ def _check_total(name: str, values: np.ndarray, base_values: Any, posed: Posed) 
         warnings.warn(
             f"{name} does not add up to the output that is scored. It explains other rows, another model or another "
             "output; `output=` chooses the scale and the class.",
-            stacklevel=4,
+            stacklevel=6,
         )

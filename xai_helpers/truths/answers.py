@@ -7,6 +7,7 @@ import numpy as np
 
 from xai_helpers.errors import NotApplicableError, UsageError
 from xai_helpers.methods.method import Count, CountOrNone
+from xai_helpers.models.ensembles import check_ensemble
 from xai_helpers.models.problem import Attribution, Problem
 from xai_helpers.progress import progress
 from xai_helpers.seeds import sample_rows
@@ -18,6 +19,7 @@ from xai_helpers.truths.tree_shapley import tree_shapley
 
 STUDY_ONE_VALUES = 100  # a number with more distinct values is replaced by this many quantiles
 PERMUTATIONS = 2000
+FEWEST_PERMUTATIONS = 40  # with fewer, the standard errors cannot be trusted either
 UNCERTAIN = 0.05  # a standard error above this share of the row's largest value
 
 
@@ -63,7 +65,9 @@ def shapley(
     problem, background = _against(problem, background_rows)
     if trees := problem.trees:
         assert problem.inside.owner is not None
-        rows, train = trees.matrix(problem.inside.transform(X)), trees.matrix(problem.inner_train)
+        inner = problem.inside.transform(X)
+        check_ensemble(trees, problem.inside.estimator, inner)  # these rows may have gaps or levels of their own
+        rows, train = trees.matrix(inner), trees.matrix(problem.inner_train)
         with suppress(NotApplicableError):  # a path too long for the kernel's masks
             values = tree_shapley(trees, rows, train, owner=problem.inside.owner.clip(0), n_features=len(problem.space))
             return _answer(problem.of_explained(values, X), _about(problem, scale=trees.scale, background=background))
@@ -77,6 +81,7 @@ def shapley(
     check_calls(len(X) * n_permutations * len(players), max_calls, "Sampling Shapley values", "lower n_permutations")
     values, errors = any_model.sampled_shapley(problem, X, players, n_permutations)
     uncertain = errors.max(axis=1) > UNCERTAIN * np.abs(values).max(axis=1)
+    uncertain |= n_permutations < FEWEST_PERMUTATIONS
     found = _answer(values, _about(problem, background=background, exact=False))
     return replace(found, errors=errors, diagnostics={"uncertain": uncertain})
 

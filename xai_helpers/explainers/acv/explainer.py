@@ -116,8 +116,7 @@ class ACV(EitherTask):
         """Tune and fit the forest on `y`. SDP counts agreement with `targets`, by default `y` too."""
         check_share("level", self.level)
         check_count("min_rows", self.min_rows)
-        if check_count("n_candidates", self.n_candidates) > MOST_CANDIDATES:
-            raise UsageError(f"n_candidates must be at most {MOST_CANDIDATES}, as every subset of them is tried.")
+        check_candidates(self.n_candidates)
         table = self._fitting_table(X)
         if len(table) < 2:
             raise UsageError("ACV cannot be tuned on 1 sample; give it more rows.")
@@ -183,6 +182,11 @@ class ACV(EitherTask):
         if self.classifies_:
             return self.targets_ == decision
         return (self.targets_ - decision) ** 2 <= self.targets_.var()
+
+
+def check_candidates(n_candidates: int) -> None:
+    if check_count("n_candidates", n_candidates) > MOST_CANDIDATES:
+        raise UsageError(f"n_candidates must be at most {MOST_CANDIDATES}, as every subset of them is tried.")
 
 
 def _numbers(table: pd.DataFrame) -> np.ndarray:
