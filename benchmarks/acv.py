@@ -14,7 +14,7 @@ from xai_helpers import load_dataset
 from xai_helpers.explainers.acv.explainer import Search
 from xai_helpers.explainers.acv.search import Trees
 from xai_helpers.methods.protocol import PROTOCOLS
-from xai_helpers.studies.work.glass import unfitted_case
+from xai_helpers.studies.glass_boxes import unfitted_case
 
 ROWS = {"compas": 3, "wine_quality": 3, "mushroom": 3}
 

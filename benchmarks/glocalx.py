@@ -17,13 +17,13 @@ RULES, ALPHAS = 400, (10, 95)
 
 
 def run() -> pd.DataFrame:
-    contest = Design({"datasets": "adult"}).contest("rules")
-    source = contest.sources[0]
-    lines = pd.concat(contest.runner.result(unit)["rules"] for unit in contest.local_rules(source, 0))
+    grid = Design({"datasets": "adult"}).surrogate_grid("rules")
+    source = grid.sources[0]
+    lines = pd.concat(grid.runner.result(unit)["rules"] for unit in grid.local_rules(source, 0))
     rules = [
         Rule.of(flat.reshape(-1, 3), label) for flat, label in zip(lines["conditions"], lines["label"], strict=True)
     ]
-    parts, forest = parts_of(source.load(), 0, None), fitted_black_box(source.load(), contest.black_box, 0, None)
+    parts, forest = parts_of(source.load(), 0, None), fitted_black_box(source.load(), grid.black_box, 0, None)
     X, labels, wanted = parts.explanation.X, forest.predict(parts.explanation.X), forest.predict(parts.validation.X)
     some = [rule for rule in dict.fromkeys(rules) if rule.conditions][:RULES]
 

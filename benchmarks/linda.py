@@ -14,7 +14,7 @@ from xai_helpers import load_dataset
 from xai_helpers.explainers.linda.network import LocalNetwork
 from xai_helpers.explainers.linda.sampling import Sampler
 from xai_helpers.methods.protocol import PROTOCOLS
-from xai_helpers.studies.work.glass import unfitted_case
+from xai_helpers.studies.glass_boxes import unfitted_case
 
 NETWORKS = 5
 
@@ -22,7 +22,8 @@ NETWORKS = 5
 def samples(name: str, drifts: bool) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Label each sample by a logistic model cut at its median, so that half of the rows have each class."""
     case = unfitted_case(load_dataset(name), LogisticRegression(max_iter=1000), PROTOCOLS["published"], 0)
-    model, sampler = case.model.fit(case.X_train, case.y_train), Sampler(case.problem(PROTOCOLS["published"]), False)
+    model = case.model.fit(case.X_train, case.y_train)
+    sampler = Sampler(case.under(PROTOCOLS["published"]), whole_categories=False)
     drawn = [sampler.drifting(x) if drifts else sampler.around(x, 0) for x in case.X_test[:NETWORKS]]
     margins = [model.decision_function(sample) for sample in drawn]
     return [(sample, m > np.median(m), sampler.as_levels) for sample, m in zip(drawn, margins, strict=True)]

@@ -5,9 +5,9 @@ import pytest
 from scipy.stats import kendalltau
 from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support
 
-from xai_helpers import metrics
+from xai_helpers.scoring import metrics, reasons
 from xai_helpers.models.problem import Attribution
-from xai_helpers.studies.extensions import reason_scores
+from xai_helpers.studies.distillation import reason_scores
 
 rng = np.random.default_rng(0)
 
@@ -69,9 +69,34 @@ def test_imitation_scores():
     assert metrics.imitation_scores(target, black_box, target)["fidelity_where_wrong"] == 0
 
 
-def test_a_surrogates_reasons_score_as_worked_by_hand():
+def test_a_surrogates_reasons_score_as_their_closed_forms_say():
     true = np.array([[4.0, 3, 2, 1]])
     assert set(reason_scores(true, true).values()) == {1}
     rule = {"f1": 2 / 3, "f1_above_chance": 0.5, "matched": 0.5, "tau": 4 / 24**0.5}
     assert reason_scores(true, np.array([[1.0, 1, 0, 0]])) == pytest.approx(rule)
     assert reason_scores(true, 0 * true)["f1"] == 0
+
+
+def test_rounding_noise_is_not_ranked():
+    truth, noisy = Attribution(np.array([[[2.0, 1, 0, 0]]])), Attribution(np.array([[[2.0, 1, 1e-17, -3e-17]]]))
+    assert metrics.score(truth, noisy)["tau"] == 1
+
+
+@pytest.mark.parametrize(
+    ("true", "found", "same", "first", "shared"),
+    [
+        ([3, 2, 1, 0], [2, 3, 1, 0], 1, 0, 1),
+        ([3, 2, 1, -9], [3, 1, 0, 9], 0, 0, 0.5),  # what speaks against the decision is no reason for it
+        ([3, 1, 1, 0], [3, 0, 2, 1], 1, 1, 1),  # either of the truth's ties will do
+        ([3, 2, 1, 0], [1, 1, 1, 1], 0, 0, 0),  # but an explainer's ties name nothing
+    ],
+)
+def test_top_reasons(true, found, same, first, shared):
+    scores = reasons.reason_scores(np.array([true], dtype=float), np.array([found], dtype=float), 2)
+    assert scores == {"same_reasons": same, "same_first": first, "shared_reasons": shared}
+
+
+def test_stable_reasons_and_weight_on_ignored_features():
+    repeats = np.array([[[3.0, 2, 1]], [[2.0, 3, 1]], [[3.0, 1, 2]]])
+    assert reasons.reason_stability(repeats, 2) == pytest.approx(1 / 3)
+    assert reasons.ignored_weight(np.array([[3.0, -1]]), np.array([False, True])) == pytest.approx(0.25)

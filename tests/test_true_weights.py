@@ -116,7 +116,7 @@ def test_one_hot_columns_that_are_joined_are_one_player():
 
     whole = TABLE[["age", "colour"]]
     X = pd.get_dummies(whole)
-    for categorical in (list(X)[1:], {"colour": list(X)[1:]}, X.dtypes == bool):
+    for categorical in (list(X)[1:], {"colour": list(X)[1:]}, [False, True, True, True, True]):
         found = true_weights(model, X, X[:1], categorical=categorical)
         assert list(found) == ["age", "colour"]
         assert found.to_numpy()[0] == pytest.approx(enumerated(undummied, whole, whole[:1])[:, 0])

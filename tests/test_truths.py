@@ -9,10 +9,11 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from xai_helpers.data.features import infer_space
-from xai_helpers.models import glass_boxes, truths
+from xai_helpers.models import glass_boxes
+from xai_helpers.truths import answers
 from xai_helpers.models.problem import Problem
 from xai_helpers.methods.protocol import PROTOCOLS
-from xai_helpers.studies.work.transfer import removal_curves
+from xai_helpers.scoring.removal import deletion_and_insertion
 
 rng = np.random.default_rng(1)
 X = np.column_stack([rng.random((150, 3)), np.eye(3)[rng.integers(0, 3, 150)]])
@@ -51,7 +52,7 @@ def enumerated_shapley(output, x):
     ],
 )
 def test_shapley_values_are_those_of_enumeration(model, y, output):
-    found = truths.shapley(problem(model, y), X[:3]).weights
+    found = answers.shapley(problem(model, y), X[:3]).weights
     assert found == pytest.approx(
         np.array([enumerated_shapley(lambda Z: output(model, Z), x) for x in X[:3]]), abs=1e-9
     )
@@ -60,38 +61,37 @@ def test_shapley_values_are_those_of_enumeration(model, y, output):
 def test_a_path_gives_points_from_the_root_down():
     corners = np.array(list(product([0.0, 1.0], repeat=3)))
     tree = DecisionTreeRegressor().fit(corners, corners @ [10, 0, 1])
-    truth = truths.paper(Problem(tree, corners, infer_space(list("abc"), corners, ())), corners[:1])
+    truth = answers.paper(Problem(tree, corners, infer_space(list("abc"), corners, ())), corners[:1])
     assert truth.weights.tolist() == [[2, 0, 1]]
     assert truth.selected.tolist() == [[True, False, True]]
 
 
 def test_a_category_weighs_the_range_of_its_levels():
     exact = problem(LinearRegression(), X @ [3, -2, 0, 5, 6, 1])
-    assert truths.paper(exact, X[:1]).weights[0] == pytest.approx([3, 2, 0, 5], abs=1e-9)
+    assert answers.paper(exact, X[:1]).weights[0] == pytest.approx([3, 2, 0, 5], abs=1e-9)
 
 
 def test_naive_bayes_weighs_the_gap_in_log_density():
     bayes = problem(GaussianNB(), labels)
     gap = np.diff(norm.logpdf(X[0], bayes.model.theta_, np.sqrt(bayes.model.var_)), axis=0)[0]
-    assert truths.paper(bayes, X[:1]).weights[0] == pytest.approx(np.abs([*gap[:3], gap[3:].sum()]))
+    assert answers.paper(bayes, X[:1]).weights[0] == pytest.approx(np.abs([*gap[:3], gap[3:].sum()]))
 
 
 @pytest.mark.parametrize("model", [LinearRegression(), DecisionTreeRegressor(max_depth=4)])
 def test_contributions_add_up_to_the_prediction(model):
-    found = truths.contribution(problem(model, signal), X[:5]).weights
+    found = answers.contribution(problem(model, signal), X[:5]).weights
     assert found.sum(axis=1) + signal.mean() == pytest.approx(model.predict(X[:5]))
 
 
-def test_replacement_is_the_mean_over_training_rows(monkeypatch):
-    monkeypatch.setattr(truths, "MOST_REPLACEMENTS", len(X))
+def test_replacement_is_the_mean_over_training_rows():
     tree = problem(DecisionTreeRegressor(max_depth=5), signal)
     replaced = [tree.model.predict(np.where(SPACE.owner == i, X, X[0])).mean() for i in range(4)]
-    assert truths.replacement(tree, X[:1]).weights[0] == pytest.approx(tree.model.predict(X[:1]) - replaced)
+    assert answers.replacement(tree, X[:1], most_values=len(X)).weights[0] == pytest.approx(tree.model.predict(X[:1]) - replaced)
 
 
 def test_deleting_the_only_feature_in_use_has_the_whole_effect():
     only_first = problem(LinearRegression(), X[:, 0])
-    right, wrong = (removal_curves(only_first, X[:4], np.tile(w, (4, 1)), 0) for w in ([4, 3, 2, 1], [1, 2, 3, 4]))
+    right, wrong = (deletion_and_insertion(only_first, X[:4], np.tile(w, (4, 1)), 0) for w in ([4, 3, 2, 1], [1, 2, 3, 4]))
     for curve in (0, 1):
         assert right[curve][3:] == pytest.approx(1)
         assert wrong[curve][:8] == pytest.approx(0, abs=1e-9)
