@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from pandas.api.types import is_numeric_dtype
+from scipy import sparse
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.utils import resample
 
@@ -56,19 +57,27 @@ def shap(request: Request, *, background_rows: CountOrNone = None, n_evaluations
 
 def tree_shap(request: Request, *, background_rows: CountOrNone = None) -> Attribution:
     """Without a background, a left-out feature follows the training rows that reached each node."""
-    problem, inside = request.problem, request.problem.inside
+    problem = request.problem
     if obstacle := tree_obstacle(problem, has_background=background_rows is not None):
         raise NotApplicableError(obstacle)
     masker = None
     if background_rows:
-        rows = numbers(inside.transform(background(request, background_rows)))
+        rows = numbers(_tree_inputs(problem, background(request, background_rows)))
         masker = _library().maskers.Independent(rows, max_samples=len(rows))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about shapes and names, which are seen to here
-        explainer = _library().TreeExplainer(inside.estimator, masker)
-        values = explainer.shap_values(inside.transform(request.X), check_additivity=False)
+        explainer = _library().TreeExplainer(problem.inside.estimator, masker)
+        values = explainer.shap_values(_tree_inputs(problem, request.X), check_additivity=False)
     per_column = problem.of_explained(np.atleast_3d(values), request.X)
     return _answer(request, problem.inner_space.total(per_column.astype(float))[None])
+
+
+def _tree_inputs(problem: Problem, X: np.ndarray) -> Any:
+    """shap takes no sparse rows, nor a frame with categories for XGBoost's booster; they go as the trees read them."""
+    inner = problem.inside.transform(X)
+    assert problem.trees is not None
+    is_xgboost_booster = hasattr(problem.inside.estimator, "inplace_predict")
+    return problem.trees.matrix(inner) if sparse.issparse(inner) or is_xgboost_booster else inner
 
 
 def tree_obstacle(problem: Problem, *, has_background: bool) -> str:
@@ -80,8 +89,9 @@ def tree_obstacle(problem: Problem, *, has_background: bool) -> str:
     inner, is_sklearn = problem.inner_train, type(problem.inside.estimator).__module__.startswith("sklearn")
     has_categories = not all(map(is_numeric_dtype, dense(inner[:1]).dtypes))
     has_categories |= getattr(problem.inside.estimator, "is_categorical_", None) is not None
-    if ((has_categories or hasattr(inner, "toarray")) and has_background) or (has_categories and is_sklearn):
-        return "shap's TreeExplainer does not read this model's own categories or sparse rows in that way."
+    has_categories |= bool(np.diff(problem.trees.nodes.code_bounds).any())
+    if has_categories and (has_background or is_sklearn):
+        return "shap's TreeExplainer does not read this model's own categories in that way."
     return ""
 
 

@@ -65,7 +65,7 @@ def output_names(steps: list[Any], names: list[str]) -> list[str]:
     """Return the names of the last step's columns, or none if a step does not name its output."""
     try:
         for step in steps:
-            names = list(step.get_feature_names_out(names if hasattr(step, "feature_names_in_") else None))
+            names = list(step.get_feature_names_out(names))
     except (AttributeError, ValueError):
         return []
     return list(map(str, names))

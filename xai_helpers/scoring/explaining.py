@@ -65,9 +65,14 @@ def explanations(chosen: list[Explainer], request: Request, *, were_named: bool)
             with threadpool_limits(1):
                 found = explainer.measured(replace(request, seed=derive(explainer.base, request.seed)))
         except Exception as error:
-            if were_named and explainer.own is None:
-                raise
             failure = f"{type(error).__name__}: {error}"
+            if were_named and explainer.own is None:
+                if isinstance(error, UsageError):
+                    raise
+                raise UsageError(
+                    f"The explainer {explainer.name} failed on this model ({failure}). If the model refuses values "
+                    "that the explainer makes up, list their column in `categorical`; or leave the explainer out."
+                ) from error
             warnings.warn(f"The explainer {explainer.name} failed. {failure}", stacklevel=4)
             yield explainer, failure
             continue
