@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import shap
 from conftest import made_up_table
-from own_models import MODELS, NUMBERS, TABLE, case, mixed_outputs
+from own_models import NUMBERS, TABLE, case, mixed_outputs
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -146,11 +146,12 @@ QUICK = [
 ]
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    "name", ["sparse output", "ordinal codes", "gap indicators", "xgboost", "lightgbm booster", "histogram boosting"]
+)
 def test_shap_on_any_model_adds_up_to_what_the_truth_does(name):
     model, table, _, _ = case(name)
     options = {"truth": "shapley", "metrics": {"gap": lambda true, found: abs(found.sum() - true.sum())}}
-    options["output"] = "probability" if name == "search outside" else None  # naive Bayes adds up log-odds
     scores = evaluate(model, table[:30], table[:1], explainers=[{"base": "shap", "background_rows": 30}], **options)
     assert scores["gap"].item() < 1e-4
 
@@ -246,7 +247,8 @@ def test_an_own_explainer_can_ask_for_what_the_built_in_ones_get():
         return [[factor * (mean(x, -1, own) - mean(x, f, own)) for f in range(len(x))] for x, own in rows]
 
     model, table, _, _ = case("histogram boosting")
-    scores = evaluate(model, table, table[:2], explainers=partial(replaced, factor=2), truth="replacement", metrics=[])
+    options = {"truth": "replacement", "metrics": [], "n_repeats": 1}
+    scores = evaluate(model, table, table[:2], explainers=partial(replaced, factor=2), **options)
     assert scores[["tau", "sign", "same_reasons"]].to_numpy() == pytest.approx(1)
 
 

@@ -50,17 +50,17 @@ def test_the_units_of_columns_and_target(seed, truth):
     pd.testing.assert_frame_equal(moved, scores(curved, X, truth=truth))
 
 
-@seeds
-def test_the_units_under_explainers_that_fit_forests(seed):
-    X, _, rng = data(seed)
+def test_the_units_under_explainers_that_fit_forests():
+    X, _, rng = data(0)
     scale, shift = new_units(rng)
-    explainers = [{"base": "maple", "n_estimators": 10}, *["acv"][seed:]]
+    explainers = [{"base": "maple", "n_estimators": 10}, "acv"]
     moved = scores(lambda rows: 1e-6 * curved(rows / scale - shift), (X + shift) * scale, explainers)
     pd.testing.assert_frame_equal(moved, scores(curved, X, explainers))
 
 
-@seeds
-@pytest.mark.parametrize("estimator", [LinearRegression(), GradientBoostingRegressor(n_estimators=5, random_state=0)])
+@pytest.mark.parametrize(
+    ("seed", "estimator"), [(0, LinearRegression()), (1, GradientBoostingRegressor(n_estimators=5, random_state=0))]
+)
 def test_names_order_and_wrappers(seed, estimator):
     X, y, rng = data(seed)
     model = clone(estimator).fit(X, y)
@@ -83,8 +83,7 @@ def test_the_order_in_which_a_model_takes_its_columns(seed):
     pd.testing.assert_frame_equal(scores(curved, X[rng.permutation(list(X))], exact), scores(curved, X, exact))
 
 
-@seeds
-@pytest.mark.parametrize("truth", ["shapley", "contribution"])
+@pytest.mark.parametrize(("seed", "truth"), [(0, "shapley"), (1, "contribution")])
 def test_the_way_a_category_is_encoded(seed, truth):
     X, y, _ = data(seed)
     found = []

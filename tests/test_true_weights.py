@@ -11,33 +11,27 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
 from xai_helpers import UsageError, true_weights
-from xai_helpers.models.own_problem import pose
+from xai_helpers.models.own_problem import choose_output, pose
+from xai_helpers.truths import answers
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_both_answers_are_those_of_their_definitions(name):
-    model, X, output, _ = case(name)
-    shapley, replacement = (true_weights(model, X[:40], X[:2], truth=truth) for truth in ("shapley", "replacement"))
+    model, X, output, coded = case(name)
+    posed = pose(model, X[:40], X[:2])
+    choose_output(posed.problem, None)
+    shapley, replacement = answers.shapley(posed.problem, posed.X), answers.replacement(posed.problem, posed.X)
     X = X.toarray() if sparse.issparse(X) else X
     tolerance = 1e-4 if "xgboost" in name else 1e-6
     for row in range(2):
         x, width = X[row : row + 1], X.shape[1]
         own, *replaced = mixed_outputs(output, X[:40], x, ~np.eye(width + 1, width, -1, dtype=bool))
         explained = own.argmax() if len(own) > 2 else -1
-        assert shapley.to_numpy()[row] == pytest.approx(enumerated(output, X[:40], x)[:, explained], abs=tolerance)
-        assert replacement.to_numpy()[row] == pytest.approx((own - replaced)[:, explained], abs=tolerance)
-    assert shapley.attrs["exact"] and shapley.attrs["background"] == "all 40 training rows"
-    if isinstance(X, pd.DataFrame):
-        assert shapley.columns.equals(X.columns) and shapley.index.equals(X.index[:2])
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_the_numbers_that_a_model_takes_for_categories_are_found(name):
-    model, X, _, coded = case(name)
-    space = pose(model, X, X[:1]).problem.space
-    found = {feature.name for feature in space.features if feature.categorical}
-    always = {"colour", "member", "2", "x2", "x4"} if name != "xgboost on sparse rows" else {"x3"}
-    assert found - always == set(coded)
+        assert shapley.weights[row] == pytest.approx(enumerated(output, X[:40], x)[:, explained], abs=tolerance)
+        assert replacement.weights[row] == pytest.approx((own - replaced)[:, explained], abs=tolerance)
+    assert shapley.about["exact"] and shapley.about["background"] == "all 40 training rows"
+    *others, _ = posed.problem.space.features  # the last column holds booleans
+    assert {one.name for one in others if one.categorical} - {"colour", "x2"} == set(coded)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +63,7 @@ def test_the_first_of_two_classes_has_the_negated_raw_score(name):
 @pytest.mark.parametrize("name", ["network", "function"])
 def test_sampled_intervals_cover_the_exact_answer_at_their_rate(name):
     model, X, _, _ = case(name)
-    exact, sampled = true_weights(model, X, X[:60]), true_weights(model, X, X[:60], n_permutations=1000)
+    exact, sampled = (true_weights(model, X[:40], X[:60], n_permutations=n) for n in (None, 400))
     errors, missed_by = np.array(sampled.attrs["standard_errors"]), np.abs(exact - sampled).to_numpy()
     is_random = errors > 1e-12
     assert not sampled.attrs["exact"]

@@ -9,11 +9,11 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from xai_helpers.data.features import infer_space
-from xai_helpers.models import glass_boxes
-from xai_helpers.truths import answers
-from xai_helpers.models.problem import Problem
 from xai_helpers.methods.protocol import PROTOCOLS
+from xai_helpers.models import glass_boxes
+from xai_helpers.models.problem import Problem
 from xai_helpers.scoring.removal import deletion_and_insertion
+from xai_helpers.truths import answers
 
 rng = np.random.default_rng(1)
 X = np.column_stack([rng.random((150, 3)), np.eye(3)[rng.integers(0, 3, 150)]])
@@ -86,12 +86,16 @@ def test_contributions_add_up_to_the_prediction(model):
 def test_replacement_is_the_mean_over_training_rows():
     tree = problem(DecisionTreeRegressor(max_depth=5), signal)
     replaced = [tree.model.predict(np.where(SPACE.owner == i, X, X[0])).mean() for i in range(4)]
-    assert answers.replacement(tree, X[:1], most_values=len(X)).weights[0] == pytest.approx(tree.model.predict(X[:1]) - replaced)
+    assert answers.replacement(tree, X[:1], most_values=len(X)).weights[0] == pytest.approx(
+        tree.model.predict(X[:1]) - replaced
+    )
 
 
 def test_deleting_the_only_feature_in_use_has_the_whole_effect():
     only_first = problem(LinearRegression(), X[:, 0])
-    right, wrong = (deletion_and_insertion(only_first, X[:4], np.tile(w, (4, 1)), 0) for w in ([4, 3, 2, 1], [1, 2, 3, 4]))
+    right, wrong = (
+        deletion_and_insertion(only_first, X[:4], np.tile(w, (4, 1)), 0) for w in ([4, 3, 2, 1], [1, 2, 3, 4])
+    )
     for curve in (0, 1):
         assert right[curve][3:] == pytest.approx(1)
         assert wrong[curve][:8] == pytest.approx(0, abs=1e-9)

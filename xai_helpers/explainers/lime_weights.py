@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from lime.discretize import QuartileDiscretizer
 from lime.lime_tabular import LimeTabularExplainer
 from scipy.special import ndtr, ndtri
@@ -92,24 +93,37 @@ def on_one_sample(request: Request, explainer: Any, n_samples: int) -> tuple[np.
     own_levels = explainer.discretizer.discretize(codes) if explainer.discretizer else codes
     is_level = np.isin(np.arange(codes.shape[1]), explainer.categorical_features)
     outputs, own_outputs = problem.coded_outputs(values), problem.outputs(request.X)
-    standardised, own_standardised = (
-        np.nan_to_num((one - explainer.scaler.mean_) / explainer.scaler.scale_)[:, ~is_level] for one in (values, codes)
-    )
-    # A line per feature, so that each is filled at one stroke; then the intercept and the output.
-    design, drawn = np.ones((codes.shape[1] + 2, n_samples)), np.ascontiguousarray(levels.T[is_level])
-    level_lines, number_lines = np.flatnonzero(is_level), np.flatnonzero(~is_level)
-    design[number_lines] = standardised.T
+    numbers, own_numbers = (_standardised(explainer, one)[:, ~is_level] for one in (values, codes))
+    drawn, own_drawn = _small_codes(levels[:, is_level], own_levels[:, is_level])
+    # A line for each level, each number, the intercept and the output. One array serves all rows, as it is large.
+    design, n_levels = np.empty((codes.shape[1] + 2, n_samples)), len(drawn)
+    order = np.argsort(~is_level, kind="stable")
     weights, fits = np.zeros(codes.shape), np.zeros(len(codes))
     for row, output in enumerate(problem.explained_output(request.X)):
-        matches = drawn == own_levels[row, is_level, None]
-        matches[:, 0] = True
-        design[level_lines], design[number_lines, 0] = matches, own_standardised[row]
-        design[-1] = outputs[:, output] - own_outputs[row, output]
-        design[-1, 0] = 0
-        apart = len(matches) - matches.sum(axis=0, dtype=np.int32)
-        apart = apart + ((design[number_lines] - design[number_lines, :1]) ** 2).sum(axis=0)
-        weights[row], fits[row] = _ridge(design, explainer.base.kernel_fn(np.sqrt(apart)))
+        matches = drawn == own_drawn[:, row, None]
+        matches[:, 0], numbers[0] = True, own_numbers[row]
+        change = outputs[:, output] - own_outputs[row, output]
+        change[0] = 0
+        apart = n_levels - matches.sum(axis=0, dtype=np.min_scalar_type(n_levels))
+        distance = np.sqrt(apart + ((numbers - numbers[0]) ** 2).sum(axis=1))
+        root = np.sqrt(explainer.base.kernel_fn(distance))
+        np.multiply(matches, root, out=design[:n_levels])
+        np.multiply(numbers.T, root, out=design[n_levels:-2])
+        design[-2], design[-1] = root, change * root
+        weights[row, order], fits[row] = _ridge(design)
     return weights, fits
+
+
+def _standardised(explainer: Any, codes: np.ndarray) -> np.ndarray:
+    return np.nan_to_num((codes - explainer.scaler.mean_) / explainer.scaler.scale_)
+
+
+def _small_codes(levels: np.ndarray, own_levels: np.ndarray) -> list[np.ndarray]:
+    """Return both as (features, rows) of small whole numbers, which are quick to compare."""
+    both = np.vstack([levels, own_levels])
+    codes, distinct = pd.factorize(both.T.ravel(), use_na_sentinel=False)
+    small = codes.astype(np.min_scalar_type(len(distinct))).reshape(both.T.shape)
+    return np.split(small, [len(levels)], axis=1)
 
 
 def _draw(explainer: Any, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
@@ -127,9 +141,9 @@ def _draw(explainer: Any, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
     return levels, np.vstack([values[:1], values])
 
 
-def _ridge(design: np.ndarray, nearness: np.ndarray) -> tuple[np.ndarray, float]:
-    weighted = design * np.sqrt(nearness)
-    moments = weighted @ weighted.T
+def _ridge(design: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each sample comes multiplied by the root of its weight."""
+    moments = design @ design.T
     moments -= np.outer(moments[-2], moments[-2]) / moments[-2, -2]  # centres everything
     gram, cross, variation = moments[:-2, :-2], moments[:-2, -1], moments[-1, -1]
     slopes = np.linalg.solve(gram + PENALTY * np.eye(len(gram)), cross)
