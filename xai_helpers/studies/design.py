@@ -37,7 +37,7 @@ DATA_SETS = {
     "quick": {
         "one": ("compas", "diabetes", "housing"),
         **dict.fromkeys(["rules", "features", "two"], ("german", "heart")),
-        **dict.fromkeys(["papers", "suite", "all"], ("heart", "housing")),
+        **dict.fromkeys(["papers", "suite", "all"], ("diabetes", "housing")),
     },
 }
 EXPLAINED_ROWS = {"full": 100, "quick": 6}
@@ -226,6 +226,7 @@ class Design(Parameters):
             n_rows=self.n_rows or rows[self.profile],
             top_k=self.top_k,
             most_rows=None,
+            one_each=part != "papers" and not self.was_given("black_boxes"),
             metrics=self.metrics,
         )
 
@@ -246,8 +247,12 @@ class Design(Parameters):
             explainers=sorted(everyone.values(), key=lambda one: one.name in CONTROLS)
         )
 
+    @property
+    def table_size(self) -> int:
+        return self.table_rows or TABLE_ROWS[self.profile]
+
     def small_sources(self, part: str) -> list[Source]:
-        return [thinned(one, self.table_rows or TABLE_ROWS[self.profile]) for one in self.sources(part)]
+        return [thinned(one, self.table_size) for one in self.sources(part)]
 
     def suite_grids(self) -> tuple[Grid, SurrogateGrid]:
         """Both studies on the suite, with fewer rows, one split and one repeat."""
