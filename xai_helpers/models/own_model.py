@@ -85,7 +85,10 @@ class Uniform:
 
 
 class OwnModel:
-    """Takes the adapter's encoded rows, and asks the user's model about them in its own terms."""
+    """Takes the adapter's encoded rows, and asks the user's model about them in its own terms.
+
+    The model is first tried on the adapter's table, unless `uniform` comes from such a trial.
+    """
 
     def __init__(self, adapter: Adapter, uniform: Uniform | None = None) -> None:
         self.adapter = adapter
@@ -95,8 +98,10 @@ class OwnModel:
             self.uniform = uniform or Uniform(adapter.model, adapter.handed_over(adapter.table))
         if hasattr(self.uniform, "classes_"):
             self.classes_ = self.uniform.classes_
+        if uniform is None:
+            self._check()
 
-    def check(self) -> None:
+    def _check(self) -> None:
         """Refuse a model that cannot predict the table's rows, or that does not predict each by itself."""
         table = self.adapter.table
         some = np.arange(len(table))[: CHECKED_ROWS * 2 : 2][::-1]

@@ -25,7 +25,6 @@ class Probed:
         self.form.takes_sparse = sparse.issparse(X_train)
         self.form.takes_frames &= isinstance(X_train, pd.DataFrame) or fitted_names(model) is not None
         self.own = OwnModel(self.form)
-        self.own.check()
         names = list(map(str, tables.both))
         as_they_are = np.eye(len(names), dtype=bool)
         with warnings.catch_warnings():
