@@ -32,7 +32,8 @@ def check_explainer(explainer: Callable[..., Any] | str, *, models: list[Any] | 
     if not callable(method.own):
         raise UsageError("check_explainer takes your own function, or its address as module:function.")
     X = np.column_stack([rng.random((127, 4)), rng.integers(0, 2, 127)])
-    signal, faults = X @ [3, -2, 1, 0, 1], {}
+    signal = X @ [3, -2, 1, 0, 1]
+    faults: dict[str, list[str]] = {}
     usual = [DecisionTreeClassifier(random_state=0), LogisticRegression(), GaussianNB(), LinearRegression()]
     for model in models or usual:
         classifies = hasattr(model, "predict_proba")

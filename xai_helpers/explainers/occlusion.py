@@ -10,7 +10,7 @@ def occlusion(request: Request) -> Attribution:
     """How far the output falls when a number is set to its mean, or a category to its most common level."""
     problem, codes = request.problem, request.codes
     typical = np.ma.masked_invalid(problem.train_codes).mean(axis=0).filled(np.nan)
-    for feature in np.flatnonzero(problem.space.categorical):
+    for feature in np.flatnonzero(problem.space.categorical).tolist():
         levels, shares = problem.marginal(feature)
         typical[feature] = levels[shares.argmax()]
     hidden = np.eye(len(typical) + 1, len(typical), -1, dtype=bool)  # the first line hides nothing

@@ -67,7 +67,7 @@ def categories_by_name(categorical: Any, tables: OwnTables, inner_names: Sequenc
     inner = {spelling for name in inner_names for spelling in (name, name.split("__", 1)[-1])} - set(headers)
 
     def named(columns: Any) -> list[str]:
-        listed = [columns] if np.isscalar(columns) else list(columns)
+        listed: list[Any] = [columns] if np.isscalar(columns) else list(columns)
         if listed and all(isinstance(one, bool | np.bool_) for one in listed):
             if len(listed) != len(headers):
                 raise UsageError(f"categorical has {len(listed)} flags, but X_train has {len(headers)} columns.")

@@ -237,7 +237,7 @@ def _check_scale(model: Any, truth: Method, output: Any) -> None:
 def _check_width(model: Any, X_train: Any, categorical: Any, max_features: int) -> None:
     """Refuse before the model is probed, where that cannot change the answer."""
     check_count("max_features", max_features)
-    shape = getattr(X_train, "shape", ())
+    shape: tuple[int, ...] = getattr(X_train, "shape", ())
     if len(shape) == 2 and shape[1] > max_features and isinstance(categorical, tuple) and not categorical:
         width = len(fitted_names(model) or range(shape[1]))
         if width > max_features and is_opaque(unwrap(model)[1]):

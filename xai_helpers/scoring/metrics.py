@@ -127,7 +127,8 @@ def as_metrics(choices: Any, also: Sequence[str] = ()) -> Metrics:
     else:
         listed = [] if choices is None else choices if isinstance(choices, list | tuple) else [choices]
         named = [(one.rpartition(":")[2] if isinstance(one, str) else own_name(one), one) for one in listed]
-    metrics, built_in = {}, [*MEASURES, *OTHER_SCORES, *also]
+    metrics: dict[str, Any] = {}
+    built_in = [*MEASURES, *OTHER_SCORES, *also]
     for name, choice in named:
         function = load(choice) if isinstance(choice, str) and ":" in choice else choice
         if not callable(function):

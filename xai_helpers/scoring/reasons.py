@@ -91,7 +91,7 @@ class Sufficiency:
     def of(self, support: np.ndarray) -> np.ndarray:
         """The share of donors with which each row's top k keep its decision. Ties are broken at random."""
         luck = [np.random.default_rng(seed).random(support.shape[1]) for seed in row_seeds(self.X, "ties")]
-        held = np.lexsort((luck, -support)).argsort(axis=1) < self.k
+        held = np.lexsort((np.array(luck), -support)).argsort(axis=1) < self.k
         return 1 - self._changes(np.arange(len(held)), held, self.donors) / len(self.donors)
 
     def best(self, most_subsets: int = MOST_SUBSETS) -> tuple[np.ndarray, np.ndarray]:
@@ -100,7 +100,7 @@ class Sufficiency:
         is_full = comb(width, self.k) <= most_subsets
         if is_full:
             subsets = np.array([np.isin(np.arange(width), one) for one in combinations(range(width), self.k)])
-            for row in progress(np.flatnonzero(changes), "Searching"):
+            for row in progress(np.flatnonzero(changes).tolist(), "Searching"):
                 changes[row] = self._search(row, subsets, changes[row])
         return 1 - changes / len(self.donors), is_full | (changes == 0)
 

@@ -32,7 +32,7 @@ def ignored_features(problem: Problem) -> np.ndarray:
     if ensemble := read_ensemble(estimator):
         used = ensemble.used_columns
     elif family(estimator) == "linear":
-        used = np.atleast_2d(estimator.coef_).any(axis=0)
+        used = np.count_nonzero(np.atleast_2d(estimator.coef_), axis=0) > 0
     else:
         return ignored
     return ~np.isin(np.arange(len(problem.space)), owner[used])
