@@ -18,7 +18,7 @@ def on_the_twin(model, X_train, X, features):
 
 def test_the_questions_have_their_ceiling_and_their_floor(cache):
     given = {"profile": "quick", "datasets": "diabetes", "n_jobs": 1, "top_k": 2}
-    given["black_boxes"] = [{"base": "forest", "n_estimators": 5, "title": "Small"}, "network"]
+    given["black_boxes"] = [{"base": "boosting", "max_iter": 10, "title": "Small"}, "network"]
     all_rows = {"base": "tree_shap", "background_rows": 1000, "title": "All rows"}
     grid = Design(given | {"explainers": [all_rows, "occlusion", on_the_twin, "perfect"]}).black_box_grid()
     cells = model_means(grid.scores(with_exact=True)).set_index(["model", "explainer"])

@@ -8,6 +8,7 @@ from scipy import stats
 from xai_helpers.reporting.prose import mean, ranking
 from xai_helpers.reporting.tables import wide
 from xai_helpers.scoring import statistics as ours
+from xai_helpers.scoring.statistics import correlation_interval
 
 rng = np.random.default_rng(0)
 a, b = rng.normal(0.5, 1, 14), rng.normal(0, 2, 9)
@@ -89,3 +90,10 @@ def test_as_many_values_as_it_says_settle_a_claim_four_times_in_five(effect):
     assert power == pytest.approx(0.8, abs=0.015)
     assert np.isnan(ours.values_to_settle(ours.t_interval(values - effect), [0, np.inf]))
     assert np.isnan(ours.values_to_settle(ours.t_interval([effect]), [0, np.inf]))
+
+
+def test_a_correlation_is_pearsons_and_copies_within_a_data_set_do_not_narrow_it():
+    a, noise = np.random.default_rng(0).normal(size=(2, 12))
+    once = correlation_interval(a, a + noise, range(12))
+    assert once.low < once.estimate == pytest.approx(np.corrcoef(a, a + noise)[0, 1])
+    assert correlation_interval(a.repeat(5), (a + noise).repeat(5), np.arange(60) // 5) == pytest.approx(once)

@@ -40,6 +40,7 @@ from xai_helpers.reporting.tables import from_csv, readable, save_table, to_csv,
 from xai_helpers.scoring.metrics import SCORES, imitation_scores, top_set
 from xai_helpers.scoring.statistics import (
     bootstrap_interval,
+    correlation_interval,
     dataset_means,
     equivalence,
     pairwise_tests,

@@ -112,6 +112,25 @@ def rank_correlation(first: Any, second: Any) -> Interval:
     return Interval(rho, min(low, rho), max(high, rho), len(pairs))
 
 
+def correlation_interval(first: Any, second: Any, datasets: Any) -> Interval:
+    """Pearson's r, with a bootstrap interval in which whole data sets are drawn."""
+    pairs = pd.DataFrame({"a": first, "b": second, "dataset": datasets}).dropna()
+    if len(pairs) < 3 or pairs[["a", "b"]].nunique().min() < 2:
+        return Interval(n=len(pairs))
+    sums = (
+        pairs.eval("n = 1\naa = a * a\nbb = b * b\nab = a * b")
+        .groupby("dataset")[["n", "a", "b", "aa", "bb", "ab"]]
+        .sum()
+    )
+    draws = stream("bootstrap", len(sums)).integers(len(sums), size=(RESAMPLES, len(sums)))
+    n, a, b, aa, bb, ab = np.vstack([sums.sum(), sums.to_numpy()[draws].sum(axis=1)]).T
+    with np.errstate(all="ignore"):  # a draw in which one side is constant has no correlation
+        r = (n * ab - a * b) / np.sqrt((n * aa - a**2) * (n * bb - b**2))
+    if len(sums) < 2:
+        return Interval(r[0], n=1)
+    return percentile_interval(r[0], r[1:][np.isfinite(r[1:])], len(sums))
+
+
 def dataset_means(table: pd.DataFrame, by: Sequence[str], values: str | list[str]) -> Any:
     """Return each group's mean. Every data set counts once, as in `summarise`, however many lines it has."""
     keys = list(dict.fromkeys([*by, *table.columns.intersection(["dataset"])]))
