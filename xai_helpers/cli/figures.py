@@ -1,6 +1,7 @@
 """`xai-study figures`: every figure again, in another style."""
 
 import glob
+import shlex
 from argparse import Namespace
 
 from xai_helpers.cli.notebooks import FIGURE_FILES
@@ -15,8 +16,13 @@ def main(given: Namespace) -> None:
     resolve({"style": given.style, "n_jobs": given.jobs})
     folder = (given.source or ROOT) / "figures"
     out = check_folder("--out", given.out)
-    with claim(out, [f"{glob.escape(path.stem)}.{kind}" for path in folder.glob("*.json") for kind in FIGURE_FILES]):
+    if not (recipes := list(folder.glob("*.json"))):
+        raise UsageError(f"{folder} holds no figures; --from takes the --out folder of a run.")
+    with claim(out, [f"{glob.escape(path.stem)}.{kind}" for path in recipes for kind in FIGURE_FILES]):
         count = restyle(folder, out, given.style, given.jobs)
     if not count:
-        raise UsageError(f"{folder} holds no figures; --from takes the --out folder of a run.")
+        raise UsageError(
+            f"Nothing was drawn: every figure in {folder} has a plot function of your own. "
+            f"Run their notebooks with -p style {shlex.quote(given.style)}."
+        )
     print(f"Drew {count} figures in {given.out}")
