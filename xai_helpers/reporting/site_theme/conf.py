@@ -1,0 +1,53 @@
+"""Sphinx's settings for the website."""
+
+import re
+from typing import Any
+
+from docutils import nodes
+from sphinx import addnodes
+
+project = "xai-study"
+html_title = "When can an explanation be trusted?"
+html_theme = "furo"
+extensions = ["myst_nb", "sphinx-mathjax-offline"]
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 6
+nb_execution_mode = "off"
+nb_render_markdown_format = "myst"
+nb_code_prompt_show = "Show code"
+nb_code_prompt_hide = "Hide code"
+smartquotes_action = "qe"  # no dashes, or a flag such as --task would lose a hyphen
+html_static_path = ["static"]
+html_css_files = ["study.css"]
+html_js_files = [("study.js", {"defer": "defer"})]
+html_show_copyright = False
+html_copy_source = False
+
+# Each method is explained in this notebook, under the first heading that names it.
+METHODS = {
+    "notebooks/03_explainers": ("LIME", "SHAP", "Shapley", "LINDA-BN", "ACV"),
+    "notebooks/08_rule_models": ("RIPPER", "LORE", "GLocalX"),
+    "notebooks/09_feature_models": ("GA²M", "MAPLE"),
+}
+OTHER_SPELLINGS = {"GA²M": ["GA2M"], "Shapley": ["Shapley values"], "LINDA-BN": ["LINDA BN"]}
+
+
+def index_methods(app: Any, page: Any) -> None:
+    """Sphinx's search puts a main entry of the index before every other match."""
+    sections = list(page.findall(nodes.section))
+    for name in METHODS.get(app.env.docname, ()) if sections else ():
+        named = (section for section in sections[1:] if re.search(rf"\b{name}\b", section[0].astext()))
+        section = next(named, sections[0])
+        spellings = [name, *OTHER_SPELLINGS.get(name, ())]
+        section += addnodes.index(entries=[("single", one, section["ids"][0], "main", None) for one in spellings])
+
+
+def link_pictures(app: Any, page: Any) -> None:
+    """Sphinx makes a picture that has a width into a link to its file, which study.js then opens in place."""
+    for picture in page.findall(nodes.image):
+        picture.setdefault("width", "760px")
+
+
+def setup(app: Any) -> None:
+    app.connect("doctree-read", index_methods)
+    app.connect("doctree-read", link_pictures)

@@ -1,0 +1,53 @@
+"use strict";
+
+// Only a sentence may wrap: a long cell of several words.
+for (const cell of document.querySelectorAll("article td, article th")) {
+  const text = cell.textContent.trim();
+  const words = text.match(/\p{L}{2,}/gu) ?? [];
+  const longestName = cell.closest(".cell_output") ? 40 : 30; // results hold the names of data sets and methods
+  if (text.length <= longestName || words.length < 4) continue;
+  cell.classList.add("sentence");
+  const pieces = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT);
+  while (pieces.nextNode()) {
+    const piece = pieces.currentNode;
+    piece.data = piece.data.replace(/[\d.]+ \[[^\]]{1,24}\]/g, (interval) => interval.replaceAll(" ", "\u00a0"));
+  }
+}
+
+// A table that is too wide says so, fades at its edge, and can be scrolled from the keyboard.
+for (const box of document.querySelectorAll("article .text_html:has(table), article .table-wrapper")) {
+  const hint = document.createElement("p");
+  hint.className = "scroll-hint";
+  hint.textContent = "Scroll sideways for more →";
+  box.before(hint);
+  const update = () => {
+    const hiddenWidth = box.scrollWidth - box.clientWidth;
+    hint.hidden = hiddenWidth <= 1;
+    box.tabIndex = hint.hidden ? -1 : 0;
+    box.classList.toggle("more-to-the-right", hiddenWidth - box.scrollLeft > 1);
+  };
+  box.addEventListener("scroll", update);
+  new ResizeObserver(update).observe(box);
+}
+
+// A figure is a link to its file. Following it fills the window, until Escape, Close or a tap.
+for (const link of document.querySelectorAll("article a.image-reference")) {
+  link.title = "Enlarge";
+  link.addEventListener("click", (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    const dialog = document.createElement("dialog");
+    const button = document.createElement("button");
+    const picture = new Image();
+    picture.src = link.href;
+    picture.alt = link.querySelector("img").alt;
+    button.textContent = "Close";
+    dialog.className = "enlarged";
+    dialog.ariaLabel = "Enlarged figure";
+    dialog.append(button, picture);
+    dialog.addEventListener("click", () => dialog.close());
+    dialog.addEventListener("close", () => dialog.remove());
+    document.body.append(dialog);
+    dialog.showModal();
+  });
+}
