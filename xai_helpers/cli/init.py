@@ -1,19 +1,39 @@
-"""`xai-study init`: an editable copy of the notebooks."""
+"""`xai-study init`: an editable copy of the notebooks, with the manual that they link to."""
 
-import shutil
 from argparse import Namespace
+from pathlib import Path
 
 from xai_helpers.cli.notebooks import COPY_MARK
+from xai_helpers.errors import UsageError
 from xai_helpers.ownership import check_replaceable
-from xai_helpers.paths import NOTEBOOKS
+from xai_helpers.paths import NOTEBOOKS, ROOT
+from xai_helpers.reporting.site import COPIED_MANUAL
 
 
 def main(given: Namespace) -> None:
-    notebooks = sorted(NOTEBOOKS.glob("*.ipynb"))
-    check_replaceable(given.folder, [path.name for path in notebooks])  # no `claim`: the copies are the user's
-    given.folder.mkdir(parents=True, exist_ok=True)
-    for path in notebooks:
-        shutil.copyfile(path, given.folder / path.name)
-    if not (mark := given.folder / COPY_MARK).exists():
+    folder, manual = given.folder, given.folder / COPIED_MANUAL
+    # JupyterLab opens nothing above the folder that it starts in, so the manual goes inside the copy.
+    notebooks = {
+        folder / path.name: path.read_bytes().replace(b"](../docs/", f"]({COPIED_MANUAL}/".encode())
+        for path in sorted(NOTEBOOKS.glob("*.ipynb"))
+    }
+    pages = {
+        manual / path.name: path.read_bytes().replace(b"](../notebooks/", b"](../")
+        for path in sorted((ROOT / "docs").glob("*.md"))
+    }
+    files = notebooks | {path: text for path, text in pages.items() if not _holds(path, text)}
+    for path in (folder, manual):
+        if path.exists() and not path.is_dir():
+            raise UsageError(f"{path} is a file, where the copy needs a folder; move it, or choose another folder.")
+    # No `claim`: the copies are the user's.
+    check_replaceable(folder, [path.relative_to(folder).as_posix() for path in files])
+    manual.mkdir(parents=True, exist_ok=True)
+    for path, text in files.items():
+        path.write_bytes(text)
+    if not (mark := folder / COPY_MARK).exists():
         mark.write_text("In this folder, `xai-study run` executes these notebooks.\n", "utf-8")
-    print(f"Copied {len(notebooks)} notebooks to {given.folder}. There, use `jupyter lab` or `xai-study run`.")
+    print(f"Copied {len(notebooks)} notebooks and the manual to {folder}. There, use `jupyter lab` or `xai-study run`.")
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    return path.is_file() and path.read_bytes() == content
