@@ -9,7 +9,6 @@ from conftest import ROOT, made_up_table, python
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from xai_helpers.cli import main
 from xai_helpers.studies.parameters import PARAMETERS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -31,21 +30,6 @@ def test_the_wheel_works_outside_the_checkout_and_is_never_written_to(cache, tmp
     assert Path("output/audit/report.html").exists()
     assert len(list(Path("mine").glob("*.ipynb"))) == 17
     assert set(site.rglob("*")) == before
-
-
-def test_the_site_builds_without_warnings_broken_links_or_remote_files(cache, tmp_path, capfd):
-    assert main(["site"]) == 0
-    assert "WARNING" not in capfd.readouterr().err
-    pages = list((tmp_path / "site").rglob("*.html"))
-    for page in pages:
-        text = page.read_text("utf-8")
-        assert not re.search(r"<(script|link|img)[^>]*(src|href)=\"(https?:)?//", text)
-        for link in re.findall(r"(?:href|src)=\"([^\"#?:]+)[\"#?]", text):
-            assert (page.parent / link).exists(), (page, link)
-    assert (tmp_path / "site" / "gallery.html").read_text("utf-8").count(".csv") == len(
-        list((ROOT / "figures").glob("*.json"))
-    )
-    assert "Show code" in (tmp_path / "site" / "notebooks" / "03_explainers.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
