@@ -1,4 +1,4 @@
-"""`xai-study audit` on made-up CSV files of 30 columns, each from an empty cache."""
+"""`xai-study audit` on made-up CSV files of 30 and of 200 columns, each from an empty cache."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,9 +9,11 @@ import pandas as pd
 from benchmarks.measuring import watched
 
 
-def made_up(n_rows: int) -> pd.DataFrame:
+def made_up(n_rows: int, n_columns: int = 30) -> pd.DataFrame:
     rng = np.random.default_rng(0)
-    numbers, levels = rng.standard_normal((n_rows, 21)).round(4), rng.integers(0, 5, (n_rows, 8))
+    n_categories = 8 * n_columns // 30
+    numbers = rng.standard_normal((n_rows, n_columns - n_categories - 1)).round(4)
+    levels = rng.integers(0, 5, (n_rows, n_categories))
     signal = numbers[:, :8] @ np.linspace(1, 0.2, 8) + numbers[:, 0] * numbers[:, 1] + (levels[:, 0] == 2)
     table = (
         pd.DataFrame(numbers)
@@ -23,9 +25,9 @@ def made_up(n_rows: int) -> pd.DataFrame:
 
 def run() -> pd.DataFrame:
     lines = []
-    for n_rows in (10_000, 1_000_000):
+    for n_rows, n_columns in ((10_000, 30), (1_000_000, 30), (10_000, 200)):
         with TemporaryDirectory() as folder:
-            made_up(n_rows).to_csv(file := Path(folder) / "table.csv", index=False)
+            made_up(n_rows, n_columns).to_csv(file := Path(folder) / "table.csv", index=False)
             command = ["-m", "xai_helpers", "audit", file, "--target", "outcome", "--out", folder, "--jobs", 2]
-            lines.append({"rows": n_rows} | watched(*command, XAI_CACHE_DIR=folder))
+            lines.append({"rows": n_rows, "columns": n_columns} | watched(*command, XAI_CACHE_DIR=folder))
     return pd.DataFrame(lines)

@@ -1,1 +1,1 @@
-"""Both studies on a user's own table."""
+"""The audit of a model on a user's own table, and its report."""

@@ -1,6 +1,7 @@
 """Warnings about a table that would make the answers mean less than they seem to."""
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -8,6 +9,7 @@ from xai_helpers.data.encoding import Encoder
 from xai_helpers.data.table import Table
 
 GIVES_AWAY = 0.95
+MORE_THAN_LUCK = 0.1
 IMBALANCED = 0.2  # the smallest class, as a share of the largest
 
 
@@ -29,6 +31,18 @@ def table_warnings(table: Table) -> list[str]:
         found.append(
             f"The classes are imbalanced: {table.classes[counts.argmin()]} has {counts.min():,} of "
             f"{counts.sum():,} rows. "
-            "The glass boxes learn from equal classes, and the other models are judged by balanced accuracy."
+            "So models are judged by balanced accuracy and AUC, and the explained rows take the classes in turn."
         )
     return found
+
+
+def overlap_warnings(audited: Table, train: Table) -> list[str]:
+    """Say if the audited rows are in the training table more often than its own rows repeat."""
+    scored, learned = (pd.util.hash_pandas_object(one.X, index=False) for one in (audited, train))
+    shared = scored.isin(learned)
+    if shared.mean() < learned.duplicated(keep=False).mean() + MORE_THAN_LUCK:
+        return []
+    return [
+        f"{shared.sum():,} of the {len(shared):,} audited rows are also in the training table. "
+        "That favours the model that remembers most; audit rows that no model has seen."
+    ]

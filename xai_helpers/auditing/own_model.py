@@ -1,104 +1,249 @@
 """A user's fitted model as the black box."""
 
-from dataclasses import dataclass, field
-from typing import Any
+import hashlib
+import re
+import uuid
+import warnings
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api import types
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.metaestimators import available_if
 
+from xai_helpers.auditing.rows import Rows
 from xai_helpers.data.encoding import Encoder
-from xai_helpers.data.own.files import key
-from xai_helpers.data.own.reading import OwnData
+from xai_helpers.data.own.cells import key
 from xai_helpers.errors import UsageError
-from xai_helpers.parts import Part
+from xai_helpers.methods.method import own_name
+from xai_helpers.methods.own_code import load
+from xai_helpers.models.adapter import Adapter, fitted_names, own_columns
+from xai_helpers.models.catalogue import Model
+from xai_helpers.models.own_model import OwnModel, Uniform
+from xai_helpers.models.own_problem import choose_output, pose
+from xai_helpers.models.pipelines import unwrap
+from xai_helpers.models.problem import Problem
+
+POSED_ROWS = 1000  # of the validation part, among which the explained rows are chosen
+MOST_LEVELS, FEW_ROWS = 1000, 300  # each level is an encoded column, so a table with ids or free text gives few rows
 
 
-class OwnModel:
-    """Takes the audit's tidied rows, and gives the model rows as it knows them.
+class Loaded(NamedTuple):
+    model: Any
+    origin: str = ""  # the file's name, or `module:name`
+    path: Path | None = None
+    sha256: str = ""
 
-    A real row is handed over as it came. In a made-up row each cell is one that the table holds for that
-    tidied value, and the columns that the audit left out keep their first row's values.
+    @property
+    def name(self) -> str:
+        last = own_name(unwrap(self.model)[1])
+        kind = last if last == own_name(self.model) else f"{own_name(self.model)} ending in {last}"
+        return f"{kind}, from {self.origin}" if self.origin else kind
+
+
+def model_file(given: str | Path) -> Path | None:
+    """Return the file that is named, or None for `module:name`."""
+    if (path := Path(given).expanduser()).is_file():
+        return path
+    if not re.fullmatch(r"[\w.]+:[\w.]+", str(given)):
+        raise UsageError(f"There is no file {given}. Name the model as a joblib file or as module:name.")
+    return None
+
+
+def load_model(given: Any) -> Loaded:
+    """Take a model, a joblib file or `module:name`. Loading either runs its code."""
+    import joblib
+
+    if not isinstance(given, str | Path):
+        return Loaded(given)
+    if (path := model_file(given)) is None:
+        return Loaded(load(str(given)), str(given))
+    try:
+        model = joblib.load(path)
+    except Exception as error:
+        raise UsageError(
+            f"Cannot load {path.name} ({type(error).__name__}: {error}). Save the model with joblib.dump, "
+            "or load it in a module of your own and name it as module:name."
+        ) from error
+    with path.open("rb") as file:
+        return Loaded(model, path.name, path, hashlib.file_digest(file, "sha256").hexdigest())
+
+
+class AuditedModel:
+    """Takes the audit's tidied rows, and asks the model about them in its own columns, types and gaps.
+
+    A part of the table is handed over as it came. In a row that LORE makes up, each cell is one that the table holds
+    for that tidied value, and the columns that the reader left out keep the first row's values.
     """
 
     is_users_own = True
 
-    def __init__(self, model: Any, data: OwnData) -> None:
-        if not hasattr(model, "predict"):
-            raise UsageError(f"The black box must have a predict method, and {type(model).__name__} has none.")
-        self.model, self.table = model, data.table
-        raw = data.raw.rename(columns=data.headers)
-        targets = raw.pop(data.headers[data.table.target])
-        wanted = list(getattr(model, "feature_names_in_", ()))
-        self.raw, self.headers = raw[wanted] if wanted and set(wanted) <= set(raw) else raw, data.headers
-        self.encoder = Encoder().fit(data.table.X)
-        self.codes = self.encoder.codes(data.table.X)
-        self.real_rows = pd.Series(np.arange(len(raw)), _hashes(data.table.X)).groupby(level=0).first()
-        if data.table.classes:
-            self.classes_ = np.arange(len(data.table.classes))
-            self.positions = dict(zip(map(_label_key, targets), data.table.y.tolist(), strict=True))
-        self._try()
+    def __init__(self, model: Any, rows: Rows) -> None:
+        self.rows, self.table = rows, rows.table
+        self.warnings: list[str] = []
+        self.raw = _as_trained(model, rows)
+        self.adapter = Adapter(model, self.raw)
+        self.model, self.uniform = model, OwnModel(self.adapter).uniform  # it refuses one that cannot predict
+        if self.table.classes:
+            self._match_classes()
+        elif hasattr(self.uniform, "classes_"):
+            raise UsageError("The model predicts classes, but the target is read as a number; give --task.")
+        if extra := [name for name in self.table.X if rows.data.headers[name] not in self.raw]:
+            self.warnings.append(
+                f"The readable models see columns that your model does not take: {', '.join(extra)}. "
+                "For a fair comparison leave them out with --drop."
+            )
+        self.parts = {_digest(self.table.X.iloc[places]): places for places in rows.places}
+        self.encoder = Encoder(keep_gaps=True).fit(self.table.X)
+        self.donors = [np.unique(codes, return_index=True) for codes in self.encoder.codes(self.table.X).T]
+        self.predict(self.table.X.iloc[rows.places.validation])
+
+    def as_method(self) -> Model:
+        """Its version is new for every audit, so that no result is ever taken for another model's."""
+        return Model("your_model", "Your model", lambda task, seed: self, version=uuid.uuid4().int)
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
-        predicted = np.ravel(self.model.predict(self._as_given(X)))
-        return self._positions(predicted) if self.table.classes else predicted.astype(float)
+        if not self.table.classes:
+            if not np.isfinite(numbers := self._ask(self.uniform.predict, X).astype(float)).all():
+                raise UsageError("The model returned NaN or an infinite value; it must answer for every row.")
+            return numbers
+        own = self._ask(self.uniform.class_positions, X)
+        if (positions := self.positions[own]).min() < 0:
+            raise UsageError(
+                f"The model predicts {str(self.uniform.classes_[own[positions.argmin()]])!r}, which is not among the "
+                f"audited classes ({', '.join(self.table.classes)}); audit at least 10 rows of each class."
+            )
+        return positions
 
+    @available_if(lambda self: self.table.classes)
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
-        one_hot = np.eye(len(self.classes_))
-        if not (hasattr(self.model, "predict_proba") and hasattr(self.model, "classes_")):
-            return one_hot[self.predict(X)]
-        return np.asarray(self.model.predict_proba(self._as_given(X))) @ one_hot[self._positions(self.model.classes_)]
+        return self._ask(self.uniform.predict_proba, X) @ np.equal.outer(self.positions, self.classes_)
 
     def score(self, X: pd.DataFrame, y: np.ndarray) -> float:
         return float((accuracy_score if self.table.classes else r2_score)(y, self.predict(X)))
 
-    def _try(self) -> None:
-        try:
-            self.predict(self.table.X.head(20))
-        except UsageError:
-            raise
-        except Exception as error:
-            raise UsageError(
-                f"The black box cannot predict the table's rows ({type(error).__name__}: {error}). "
-                "Pass a fitted model that takes the table without its target, such as a Pipeline."
-            ) from error
+    @property
+    def has_probabilities(self) -> bool:
+        return self.uniform.probabilities is not None
 
-    def _positions(self, labels: Any) -> np.ndarray:
-        which, distinct = pd.factorize(np.asarray(labels))
-        if unknown := [label for label in distinct if _label_key(label) not in self.positions]:
-            raise UsageError(
-                f"The black box predicts {str(unknown[0])!r}, which is not among the target's classes "
-                f"({', '.join(self.table.classes)}). Let it predict the target's own values, or pass task='regression'."
+    @property
+    def background(self) -> np.ndarray:
+        """The places of the rows that stand for the model's training rows."""
+        return self._limited(self.rows.places.learning)
+
+    def posed(self, parts: object) -> tuple[Problem, np.ndarray]:
+        """Return the problem in the model's own columns, and the first rows of the validation part."""
+        explained, data = self._limited(self.rows.places.validation[:POSED_ROWS]), self.rows.data
+        read_as_levels = [data.headers[name] for name in data.columns.query("read_as == 'category'")["column"]]
+        coded = [str(name) for name in self.raw.select_dtypes("number") if name in read_as_levels]
+        found = pose(self.model, self.raw.iloc[self.background], self.raw.iloc[explained], categorical=coded)
+        choose_output(found.problem, None)
+        return found.problem, found.X
+
+    def _limited(self, places: np.ndarray) -> np.ndarray:
+        n_levels = sum(map(len, self.adapter.encoder.levels_.values()))
+        return places[:FEW_ROWS] if n_levels > MOST_LEVELS else places
+
+    def _match_classes(self) -> None:
+        """Set `positions`: for each of the model's classes its place among the table's, or −1."""
+        targets = self.rows.raw[self.table.target]
+        spellings = pd.Series(self.table.y, targets.to_numpy(dtype=object))
+        spellings = spellings[~spellings.index.duplicated()]
+        known = dict(zip(map(_label_key, spellings.index), spellings, strict=True))
+        in_order = spellings.sort_index(key=None if types.is_numeric_dtype(targets) else lambda one: one.map(str))
+        if not hasattr(self.model, "classes_") and self.uniform.probabilities is None:
+            self.model = _Classifier(self.uniform, self.adapter)
+            self.adapter = Adapter(self.model, self.raw)
+            self.uniform = Uniform(self.model, self.raw)
+        labels = list(map(_label_key, self.uniform.classes_))
+        self.classes_ = np.arange(len(self.table.classes))
+        self.positions = np.array([known.get(label, -1) for label in labels])
+        is_numbered = labels in ([str(place) for place in self.classes_], ["false", "true"][: len(known)])
+        if self.positions.min() < 0 and is_numbered and len(labels) == len(in_order):
+            self.positions = in_order.to_numpy()
+            meanings = (f"{label} for {self.table.classes[one]}" for label, one in zip(labels, in_order, strict=True))
+            self.warnings.append(
+                f"The model numbers its classes, and they are taken in sorted order: {', '.join(meanings)}. "
+                "If that is wrong, give the target the model's own labels."
             )
-        return np.array([self.positions[_label_key(label)] for label in distinct])[which]
+        elif self.positions.max() < 0:
+            raise UsageError(
+                f"The model predicts {labels[0]!r}, which is not among the target's classes "
+                f"({', '.join(self.table.classes)}). Let it predict the target's own values."
+            )
+
+    def _ask(self, method: Any, X: pd.DataFrame) -> np.ndarray:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "X does not have valid feature names")  # LightGBM, about its own
+            return method(self.adapter.handed_over(self._as_given(X)))
 
     def _as_given(self, X: pd.DataFrame) -> pd.DataFrame:
-        real = self.real_rows.reindex(_hashes(X)).to_numpy()
-        donors = dict.fromkeys(self.raw, np.nan_to_num(real).astype(int))
-        for name, wanted, held in zip(X, self.encoder.codes(X).T, self.codes.T, strict=True):
-            order = np.argsort(held, kind="stable")
-            nearest = order[np.searchsorted(held[order], wanted).clip(max=len(order) - 1)]
-            donors[self.headers[name]] = np.where(np.isnan(real), nearest, real).astype(int)
+        if any(len(X) == len(places) for places in self.parts.values()) and (digest := _digest(X)) in self.parts:
+            return self.raw.iloc[self.parts[digest]].reset_index(drop=True)
+        donors = dict.fromkeys(self.raw, np.zeros(len(X), dtype=int))
+        for name, wanted, (codes, rows) in zip(X, self.encoder.codes(X).T, self.donors, strict=True):
+            donors[self.rows.data.headers[name]] = rows[np.searchsorted(codes, wanted).clip(max=len(codes) - 1)]
         return pd.DataFrame({name: self.raw[name].iloc[donors[name]].reset_index(drop=True) for name in self.raw})
 
 
-def _hashes(X: pd.DataFrame) -> np.ndarray:
-    return pd.util.hash_pandas_object(X, index=False).to_numpy()
+class _Classifier:
+    """A model that does not list its classes. It returns labels, or the probability of the second of two."""
+
+    def __init__(self, uniform: Uniform, adapter: Adapter) -> None:
+        self.uniform, self.adapter = uniform, adapter
+        outputs = self._outputs(adapter.table)
+        self.gives_labels = outputs.dtype.kind != "f" or not (outputs % 1).any()
+        if not self.gives_labels and not ((outputs >= 0) & (outputs <= 1)).all():
+            raise UsageError(
+                "The target is read as classes, but the model predicts numbers that are neither classes nor "
+                "probabilities. Give --task regression, or let it predict the target's own values."
+            )
+        self.classes_ = np.unique(outputs) if self.gives_labels else np.arange(2)
+
+    def _outputs(self, X: pd.DataFrame) -> np.ndarray:
+        return self.uniform.predict(self.adapter.handed_over(X))
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        return self._outputs(X) if self.gives_labels else (self._outputs(X) > 0.5).astype(int)
+
+    @available_if(lambda self: not self.gives_labels)
+    def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
+        return self._outputs(X)
+
+
+def _as_trained(model: Any, rows: Rows) -> pd.DataFrame:
+    """Return the columns that the model takes, under their own headers."""
+    data, raw = rows.data, rows.raw.drop(columns=rows.table.target)
+    if fitted_names(model) is None and getattr(model, "n_features_in_", None) == data.X.shape[1]:
+        raw = raw[[name for name in raw if name in data.X]]  # it has no place for those that were left out
+    names = {header: name for name, header in data.headers.items()}
+    raw = raw.rename(columns=data.headers)
+    raw = raw[own_columns(model, raw)]
+    for header in raw if rows.train else ():
+        assert rows.train
+        first, second = data.raw[names[header]], rows.train.raw[names[header]]
+        if types.is_numeric_dtype(first) != types.is_numeric_dtype(second) and first.count() and second.count():
+            raise UsageError(
+                f"Column {header!r} is {second.dtype} in the training table, but {first.dtype} in the audited one; "
+                "the model needs them alike."
+            )
+    if _matches_levels_by_name(model):  # a text file cannot say that a column is a category
+        raw = raw.astype({name: "category" for name, column in raw.items() if types.is_string_dtype(column.dtype)})
+    return raw
+
+
+def _matches_levels_by_name(model: Any) -> bool:
+    """LightGBM does, and XGBoost from version 3.1. Neither takes text."""
+    library = type(model).__module__.partition(".")[0]
+    booster = model.get_booster() if library == "xgboost" and hasattr(model, "get_booster") else model
+    return library == "lightgbm" or (library == "xgboost" and hasattr(booster, "get_categories"))
+
+
+def _digest(X: pd.DataFrame) -> bytes:
+    return pd.util.hash_pandas_object(X, index=False).to_numpy().tobytes()
 
 
 def _label_key(label: object) -> str:
     return key(label).removesuffix(".0")
-
-
-@dataclass(frozen=True)
-class OwnBlackBox(Part):
-    """Its `target` is new for every audit, so that no stored result is taken for another model's."""
-
-    model: Any = field(default=None, compare=False)
-
-    @property
-    def identity(self) -> str:
-        return self.target
-
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        return self.model

@@ -1,23 +1,23 @@
-"""The audit as one self-contained page."""
+"""The audit as one self-contained page, with its numbers beside it."""
 
 import base64
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from xai_helpers import plots
+from xai_helpers import __version__, plots
+from xai_helpers.auditing.findings import Findings
+from xai_helpers.engine.code import library_versions
+from xai_helpers.models.pipelines import unwrap
 from xai_helpers.paths import write_atomically
 from xai_helpers.reporting.figures import Recipe
-from xai_helpers.reporting.tables import readable, to_csv, to_html
+from xai_helpers.reporting.tables import readable, to_csv, to_html, wide, with_intervals
 from xai_helpers.studies.naming import title
-
-if TYPE_CHECKING:
-    from xai_helpers.auditing.run import Audit
-
-SHOWN_ROWS = 3
 
 
 def _figure(plot: str, table: pd.DataFrame, caption: str, **options: Any) -> Markup:
@@ -29,23 +29,59 @@ def _figure(plot: str, table: pd.DataFrame, caption: str, **options: Any) -> Mar
 
 
 def _table(table: pd.DataFrame, digits: int = 2) -> Markup:
-    return Markup(f'<div class="wide">{to_html(readable(table, digits))}</div>')  # pandas escapes the cells
+    return Markup(f'<div class="wide">{to_html(readable(table, digits))}</div>')  # which escapes the cells
 
 
-def write_report(audit: "Audit", folder: Path) -> Path:
-    write_atomically(folder / "scores.csv", to_csv(audit.scores))
+def _marked(figures: pd.DataFrame) -> pd.DataFrame:
+    """A column per measure, with a star where the explainer is the truth itself."""
+    cells = [
+        f"{text} *" if star else text
+        for text, star in zip(with_intervals(figures), figures["is_the_truth"], strict=True)
+    ]
+    return wide(figures.assign(cell=cells), "explainer", "measure", "cell") if cells else pd.DataFrame()
+
+
+def _settings(audit: Findings) -> pd.DataFrame:
+    done = audit.explainer_scores.query("status == 'ok'")["explainer"].tolist()
+    costs = audit.row_scores.groupby("explainer")[["model_calls", "stability"]].mean()
+    lines = [
+        {
+            "explainer": one.name,
+            "settings": ", ".join(f"{name} {value}" for name, value in one.settings.items() if value is not None),
+            "model_calls_per_row": round(costs["model_calls"][one.name]),
+        }
+        | ({"stability": costs["stability"][one.name]} if audit.n_repeats > 1 else {})
+        for one in audit.explainers
+        if one.name in done and one.base != "perfect"
+    ]
+    return pd.DataFrame(lines)
+
+
+def _versions(audit: Findings) -> dict[str, str]:
+    versions = {"xai-study": __version__} | library_versions()
+    if audit.loaded:
+        library = type(unwrap(audit.loaded.model)[1]).__module__.partition(".")[0]
+        with suppress(PackageNotFoundError):
+            versions[library] = version(library)
+    return versions
+
+
+def write_report(audit: Findings, folder: Path) -> Path:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
-    boxes = audit.grid.summaries().reindex(columns=["model", "test_score", "status"])
-    n_explained = int(audit.row_scores["row"].nunique())
+    environment.filters["grouped"] = "{:,}".format
     page = environment.get_template("report.html").render(
         audit=audit,
-        boxes=boxes,
-        n_explained=n_explained,
-        shown_rows=range(min(SHOWN_ROWS, n_explained) if boxes["status"].iloc[0] == "ok" else 0),
-        parts=audit.contest.teachers().iloc[0],
+        date=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        versions=_versions(audit),
+        settings=_settings(audit),
         figure=_figure,
         table=_table,
+        marked=_marked,
         title=title,
     )
+    write_atomically(folder / "scores.csv", to_csv(audit.scores))
+    write_atomically(folder / "reasons.csv", to_csv(audit.true_reasons))
     write_atomically(folder / "report.html", page.encode())
     return folder / "report.html"

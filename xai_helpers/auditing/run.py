@@ -1,39 +1,49 @@
-"""`audit`: which explainer can I trust on this table, and do I need a black box at all?"""
+"""`audit`: which explainer can I trust on this model, and do I need a black box at all?"""
 
-import uuid
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from xai_helpers.auditing.answers import Answer, need_black_box, which_explainer
+from xai_helpers.auditing.findings import Findings
+from xai_helpers.auditing.need_black_box import MARGIN
+from xai_helpers.auditing.own_model import AuditedModel, load_model
+from xai_helpers.auditing.report import write_report
+from xai_helpers.auditing.rows import Rows
 from xai_helpers.data.catalogue import load_dataset
-from xai_helpers.data.own.reading import Options, OwnData, prepare
-from xai_helpers.data.table import Source
+from xai_helpers.data.own.reading import FrameOrFile, Options, prepare, prepare_pair
 from xai_helpers.engine.runner import Runner
-from xai_helpers.errors import check_count
-from xai_helpers.explainers.registry import CONTROLS, EXPLAINER, PAPER_EXPLAINERS, Explainer
-from xai_helpers.methods.protocol import PROTOCOLS
-from xai_helpers.models.catalogue import BLACK_BOXES, GLASS_BOXES, PAPER_MODELS
-from xai_helpers.scoring.metrics import SCORES
-from xai_helpers.seeds import sample_rows
+from xai_helpers.errors import UsageError, check_count, check_share
+from xai_helpers.explainers.registry import EXPLAINER, Explainer, given_weights
+from xai_helpers.ownership import AUDIT_FILES, check_replaceable, claim
 from xai_helpers.studies.design import Design
-from xai_helpers.studies.fidelity import Grid, cell_means
 from xai_helpers.studies.parameters import check_folder, check_jobs
-from xai_helpers.studies.surrogates import SurrogateGrid
 
-METHODS = ("ripper", "glocalx", "ga2m", "maple", "majority")
-TRUTHS = ("paper", "contribution")
-EXPLAINED_ROWS, QUICK_ROWS, REPEATS = 40, 6, 3
-MOST_GLASS_BOX_ROWS = 4000
-MOST_LEARNING_ROWS = 8000
-LOCAL_RULES = 150
-ALPHAS = (2, 5, 10, 25)
-RULES_NEED_CLASSES = "not applicable: rules predict classes, and the target is a number"
+USUAL_EXPLAINERS = (
+    *("shap", "tree_shap_background", "kernel_shap", "lime", "occlusion"),
+    *("acv", "linda_bn", "global_importance"),
+)
+QUICK_EXPLAINERS = ("shap", "lime", "occlusion")
+FLOOR_AND_CEILING = ("random", "perfect")
+TOP_K = 4
+EXPLAINED_ROWS, LOCAL_RULES, LEARNING_ROWS = 40, 150, 8000
+QUICK_ROWS, QUICK_LOCAL_RULES = 6, 10
+
+
+class Audit(Findings):
+    """The results, each computed when first asked for."""
+
+    @property
+    def inputs(self) -> list[Path | None]:
+        return [one.path for one in (self.data, self.rows.train, self.loaded) if one is not None]
+
+    def save(self, folder: str | Path) -> Path:
+        """Write `report.html`, `scores.csv` and `reasons.csv`, and return the report's path."""
+        folder = check_folder("out", folder)
+        with claim(folder, AUDIT_FILES, inputs=self.inputs):
+            return write_report(self, folder)
 
 
 def audit(
@@ -42,196 +52,137 @@ def audit(
     *,
     out: str | Path | None = None,
     black_box: Any = None,
-    explainers: Iterable[str | Callable[..., Any]] | None = None,
+    train: pd.DataFrame | str | Path | None = None,
+    explainers: Any = None,
+    top_k: int | None = None,
+    margin: float = MARGIN,
+    n_rows: int | None = None,
     seed: int = 0,
     n_jobs: int = -1,
     **options: Any,
-) -> "Audit":
-    """Run both studies on one table.
+) -> Audit:
+    """Find which explainers give a model's true reasons, and whether a readable model predicts as well.
 
     Parameters
     ----------
     data, target
         A DataFrame or the path of a file, and the column to predict.
     out
-        A folder for `report.html` and `scores.csv`. Without it nothing is written; see `Audit.save`.
+        A folder for `report.html`, `scores.csv` and `reasons.csv`. Without it nothing is written; see `Audit.save`.
     black_box
-        Any fitted object whose `predict` takes the table without its target. By default a random forest.
+        A fitted model, Pipeline, booster or function that takes the table without its target; or a joblib file or
+        `module:name`, whose code runs when it is loaded. By default the audit trains a random forest.
+    train
+        The table that the model learned from. The readable models then learn from it too, and `data` is scored.
     explainers
-        Names, `module:function` addresses or functions. By default the paper's four and the two controls.
+        Names, mappings of settings, `module:function` addresses or functions. `random` and `perfect` are added.
+    top_k
+        How many reasons a row gets. By default 4, or half of the columns if that is fewer.
+    margin
+        The smallest lead in balanced accuracy, AUC or R² that is worth a black box.
+    n_rows
+        How many rows are explained. By default 40, and fewer on a wide table.
     options
-        `task, categorical, drop, missing, decimal, date_order, encoding, separator, sheet`.
+        How the table is read, as in `read_table`: `task, categorical, numeric, keep_case, drop, missing, not_missing,
+        decimal, date_order, first_year, keep_totals, header_line, no_header, separator, quotes, encoding, sheet`.
     """
-    chosen = EXPLAINER.captured([*PAPER_EXPLAINERS, *CONTROLS] if explainers is None else explainers)
-    folder, runner = check_folder("out", out) if out else None, Runner(n_jobs=check_jobs("n_jobs", n_jobs))
-    found = Audit(prepare(data, target, Options.of(options)), runner, chosen, check_count("seed", seed, 0), black_box)
-    _ = found.black_box_answer, found.explainer_answer
+    folder = check_folder("out", out) if out else None
+    found = _planned(
+        data,
+        target,
+        train=train,
+        options=Options.of(options),
+        model=black_box,
+        explainers=EXPLAINER.captured(USUAL_EXPLAINERS if explainers is None else explainers),
+        runner=Runner(n_jobs=check_jobs("n_jobs", n_jobs)),
+        seed=check_count("seed", seed, 0),
+        top_k=None if top_k is None else check_count("top_k", top_k),
+        margin=check_share("margin", margin),
+        n_rows=None if n_rows is None else check_count("n_rows", n_rows),
+    )
+    if folder:
+        check_replaceable(folder, AUDIT_FILES, inputs=found.inputs)
+    _ = found.explainer_answer, found.black_box_answer
     if folder:
         found.save(folder)
     return found
 
 
-def audit_of(design: Design) -> "Audit":
+def audit_of(design: Design) -> Audit:
     """Return the audit that a notebook's parameters describe; without a file, that of an example."""
-    if design.file is None:
+    if design.file is not None:
+        data, target = Path(design.file).expanduser(), design.target
+    elif design.train is not None:
+        raise UsageError("train needs file and target: the rows on which to score what was learned from it.")
+    else:
         heart = load_dataset("heart")
         data, target = heart.X.assign(disease=np.array(heart.classes)[heart.y]), "disease"
-    else:
-        data, target = Path(design.file).expanduser(), design.target
-    own = prepare(data, target, Options.of(dict(design.options)))
-    n_rows = design.n_rows or (EXPLAINED_ROWS if design.profile == "full" else QUICK_ROWS)
+    is_quick = design.profile == "quick"
+    usual = QUICK_EXPLAINERS if is_quick else USUAL_EXPLAINERS
+    found = _planned(
+        data,
+        target,
+        train=design.train,
+        options=Options.of(dict(design.options)),
+        model=design.model,
+        explainers=design.explainers if design.was_given("explainers") else EXPLAINER.many(usual),
+        runner=design.runner,
+        seed=design.seed,
+        top_k=design.top_k if design.was_given("top_k") else None,
+        margin=design.margin,
+        n_rows=design.n_rows or (QUICK_ROWS if is_quick else None),
+        n_repeats=design.n_repeats if design.was_given("n_repeats") else 1,
+        n_local_rules=QUICK_LOCAL_RULES if is_quick else None,
+    )
+    if design.output_dir:
+        check_replaceable(design.output_dir, AUDIT_FILES, inputs=found.inputs)
+    return found
+
+
+def _planned(
+    data: FrameOrFile,
+    target: object,
+    *,
+    train: FrameOrFile | None,
+    options: Options,
+    model: Any,
+    explainers: Sequence[Explainer],
+    runner: Runner,
+    seed: int,
+    top_k: int | None,
+    margin: float,
+    n_rows: int | None,
+    n_repeats: int = 1,
+    n_local_rules: int | None = None,
+) -> Audit:
+    """Read the tables and the model, and size the work by the table's width."""
+    if any(one.function is given_weights for one in explainers):
+        raise UsageError("The audit chooses its own rows; score a table of weights with xai_helpers.evaluate.")
+    audited, training = (
+        (prepare(data, target, options), None) if train is None else prepare_pair(data, train, target, options)
+    )
+    width, names = audited.X.shape[1], [one.name for one in explainers]
+    most_rows = None if training else _fewer(LEARNING_ROWS, width, beyond=100)
+    rows = Rows(data=audited, train=training, seed=seed, most_rows=most_rows)
+    loaded = None if model is None else load_model(model)
+    own = AuditedModel(loaded.model, rows) if loaded else None
+    n_features = own.raw.shape[1] if own else width
+    if top_k is not None and top_k >= max(n_features, 2):
+        raise UsageError(f"top_k is {top_k}, which any explainer gets right on {n_features} features; choose fewer.")
     return Audit(
-        own, design.runner, design.explainers, design.seed, None, n_rows, design.given.get("n_repeats") or REPEATS
+        rows=rows,
+        runner=Runner(use_cache=False) if own else runner,  # a user's model may not survive pickling
+        explainers=[*explainers, *(EXPLAINER.one(name) for name in FLOOR_AND_CEILING if name not in names)],
+        loaded=loaded,
+        own=own,
+        n_rows=n_rows or _fewer(EXPLAINED_ROWS, width, beyond=100),
+        n_repeats=n_repeats,
+        n_local_rules=n_local_rules or _fewer(LOCAL_RULES, width, beyond=30),
+        top_k=top_k or min(TOP_K, max(n_features // 2, 1)),
+        margin=margin,
     )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Audit:
-    """The results, each computed when first asked for."""
-
-    data: OwnData
-    runner: Runner
-    explainers: list[Explainer]
-    seed: int = 0
-    black_box: Any = None
-    n_rows: int = EXPLAINED_ROWS
-    n_repeats: int = REPEATS
-
-    def __repr__(self) -> str:
-        answers = {"Which explainer?": self.explainer_answer, "A black box?": self.black_box_answer}
-        return "\n".join(f"{question} {answer.headline}. {answer.detail}" for question, answer in answers.items())
-
-    @cached_property
-    def grid(self) -> Grid:
-        table = self.data.table
-        groups = pd.Series(table.y).groupby(table.y if table.classes else table.y * 0).indices.values()
-        rows = [
-            row for own in groups for row in own[sample_rows(len(own), MOST_GLASS_BOX_ROWS // len(groups), self.seed)]
-        ]
-        models, source = (
-            [GLASS_BOXES[name] for name in PAPER_MODELS],
-            Source.of(table.take(pd.Index(rows).sort_values())),
-        )
-        return Grid(
-            self.runner,
-            [source],
-            models,
-            self.explainers,
-            [PROTOCOLS["revised"]],
-            [self.seed],
-            self.n_rows,
-            self.n_repeats,
-        )
-
-    @cached_property
-    def contest(self) -> SurrogateGrid:
-        source, explained = Source.of(self.data.table), (LOCAL_RULES, LOCAL_RULES)
-        contest = SurrogateGrid(
-            self.runner, [source], BLACK_BOXES["forest"], [self.seed], explained, ALPHAS, True, MOST_LEARNING_ROWS
-        )
-        if self.black_box is None:
-            return contest
-        from xai_helpers.auditing.own_model import OwnBlackBox, OwnModel
-
-        own = OwnBlackBox("own", "Your model", uuid.uuid4().hex, OwnModel(self.black_box, self.data))
-        return replace(contest, black_box=own, runner=Runner(use_cache=False))  # the model may not survive pickling
-
-    @property
-    def methods(self) -> list[str]:
-        return [name for name in METHODS if self.data.table.classes or name not in ("ripper", "glocalx")]
-
-    @cached_property
-    def warnings(self) -> list[str]:
-        from xai_helpers.auditing.checks import table_warnings
-
-        return [*self.data.warnings, *table_warnings(self.data.table)]
-
-    @cached_property
-    def row_scores(self) -> pd.DataFrame:
-        return self.grid.scores(TRUTHS)
-
-    @cached_property
-    def explainer_answer(self) -> Answer:
-        return which_explainer(self.row_scores)
-
-    @cached_property
-    def black_box_answer(self) -> Answer:
-        variants = self.contest.table("variants", self.methods).query("status == 'ok' and chosen == True")
-        teacher = self.contest.runner.result(self.contest.teacher(*self.contest.splits[0]))["summary"].iloc[0]
-        predictions = {"teacher": teacher["predictions"]} | dict(
-            zip(variants["method"], variants["predictions"], strict=True)
-        )
-        return need_black_box(teacher["target"], predictions, bool(self.data.table.classes))
-
-    @cached_property
-    def explainer_scores(self) -> pd.DataFrame:
-        return cell_means(self.row_scores)[["model", "truth", "explainer", *SCORES, "status"]]
-
-    @cached_property
-    def imitator_scores(self) -> pd.DataFrame:
-        scores = self.contest.scores(self.methods).query("chosen").set_index("method").reindex(list(METHODS))
-        scores = scores.fillna({"status": RULES_NEED_CLASSES}).reset_index(names="method")
-        return scores[["method", "accuracy", "fidelity", "kappa", "n_rules", "status"]].astype({"n_rules": "Int64"})
-
-    @property
-    def scores(self) -> pd.DataFrame:
-        """What `scores.csv` holds: a line per glass box, truth and explainer, then one per imitator."""
-        parts = self.explainer_scores.assign(question="explainer"), self.imitator_scores.assign(question="black_box")
-        both = pd.concat(parts, ignore_index=True)
-        names = ["question", "model", "truth", "explainer", "method"]
-        return both[[*names, *both.columns.drop([*names, "status"]), "status"]]
-
-    @property
-    def left_out(self) -> pd.DataFrame:
-        """The methods without a result, each with the reason."""
-        lines = self.scores.query("status != 'ok'")
-        return pd.DataFrame(
-            {"method": lines["explainer"].fillna(lines["method"]), "reason": lines["status"]}
-        ).drop_duplicates()
-
-    def learned(self, table: str, method: str) -> pd.DataFrame:
-        """A method's `rules`, `shapes` or `importance`; empty if it has no result."""
-        if method not in self.methods:
-            return pd.DataFrame()
-        return (
-            self.contest.table(table, [method])
-            .query("status == 'ok'")
-            .drop(columns=["dataset", "seed", "method", "status"])
-        )
-
-    @property
-    def main_shapes(self) -> pd.DataFrame:
-        """The shape functions of the GA²M's six most important features."""
-        if (shapes := self.learned("shapes", "ga2m")).empty:
-            return shapes
-        main = self.learned("importance", "ga2m").nlargest(6, "importance")[["feature"]]
-        return main.merge(shapes)
-
-    def explained_row(self, row: int) -> pd.DataFrame:
-        """A row's own contributions in the tree, and each explainer's weights, for its main features."""
-        from xai_helpers.studies.examples import worked_example
-
-        box = self.grid.boxes[0]
-        weights = self.grid.weights(box, row, "contribution").query("source not in @CONTROLS")
-        size = weights["weight"].abs() / weights["weight"].abs().groupby(weights["source"]).transform("max")
-        values = worked_example(self.grid, box).row(row)
-        weights["name"] = [f"{feature}: {values[feature]}" for feature in weights["feature"]]
-        main = size.groupby(weights["feature"]).sum().nlargest(7).index
-        return (
-            pd.DataFrame({"feature": main})
-            .merge(weights)
-            .sort_values("source", key=lambda s: s != "truth", kind="stable")
-        )
-
-    @property
-    def local_rules(self) -> list[str]:
-        """LORE's rule and counterfactuals for a few of the black box's predictions."""
-        if "glocalx" not in self.methods:
-            return []
-        return [text for text in self.contest.local_table().get("text", ()) if isinstance(text, str) and text]
-
-    def save(self, folder: str | Path) -> Path:
-        """Write `report.html` and `scores.csv`, and return the report's path."""
-        from xai_helpers.auditing.report import write_report
-
-        return write_report(self, check_folder("out", folder))
+def _fewer(usual: int, width: int, *, beyond: int) -> int:
+    """Beyond so many columns, rows fall as columns rise."""
+    return min(usual, usual * beyond // width)

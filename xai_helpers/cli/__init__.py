@@ -48,11 +48,20 @@ def parser() -> argparse.ArgumentParser:
         "--record", action="store_true", help="make this full run the checkout's notebooks, figures and record"
     )
 
-    audit = command("audit", "run both studies on your own table", "output/audit", jobs=True)
+    audit = command("audit", "judge explainers on your own model and table", "output/audit", jobs=True)
     audit.add_argument("file", type=Path, metavar="FILE", help="CSV, TSV, xlsx or Parquet")
     audit.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
+    audit.add_argument(
+        "--model", metavar="MODEL", help="a joblib file or module:name; loading it runs its code; default: a forest"
+    )
+    audit.add_argument("--train", type=Path, metavar="FILE", help="the table that the model learned from")
+    audit.add_argument("--top-k", type=int, metavar="K", help="reasons per row; default: 4")
+    audit.add_argument(
+        "--margin", type=float, metavar="LEAD", help="the least that is worth a black box; default: 0.02"
+    )
+    audit.add_argument("--rows", type=int, metavar="N", help="rows to explain; default: 40, or fewer if they are wide")
     audit.add_argument("--seed", type=int, default=0, metavar="N")
-    audit.add_argument("--explainers", nargs="+", metavar="NAME", help="names or module:function; default: the paper's")
+    audit.add_argument("--explainers", nargs="+", metavar="NAME", help="names or module:function")
     audit.add_argument("--check", action="store_true", help="only print how each column is read")
     _add_reading_options(audit)
 

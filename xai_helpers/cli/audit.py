@@ -2,11 +2,12 @@
 
 from argparse import Namespace
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from xai_helpers.cli.notebooks import execute, outputs
 from xai_helpers.data.own.files import check_file
-from xai_helpers.data.own.reading import Options, read_table
+from xai_helpers.data.own.reading import Options, OwnData, prepare, prepare_pair
 from xai_helpers.ownership import check_replaceable, claim
 from xai_helpers.paths import NOTEBOOKS
 
@@ -15,27 +16,42 @@ CHECKED_FIRST_BYTES = 20e6  # a larger file is read only once, by the notebook
 
 
 def main(given: Namespace) -> None:
-    check_file(given.file)
+    for file in _tables(given):
+        check_file(file)
     options = {one.name: value for one in fields(Options) if (value := getattr(given, one.name)) is not None}
     if given.check:
-        print(read_table(given.file, given.target, **options))
+        print(*_read(given, options), sep="\n\n")
     else:
         _audit(given, options)
 
 
+def _tables(given: Namespace) -> list[Path]:
+    return [file for file in (given.file, given.train) if file]
+
+
+def _read(given: Namespace, options: dict[str, Any]) -> tuple[OwnData, ...]:
+    if given.train:
+        return prepare_pair(given.file, given.train, given.target, Options.of(options))
+    return (prepare(given.file, given.target, Options.of(options)),)
+
+
 def _audit(given: Namespace, options: dict[str, Any]) -> None:
+    from xai_helpers.auditing.own_model import model_file
     from xai_helpers.engine.shared_pool import share_pool
     from xai_helpers.studies.parameters import resolve
 
     parameters = {"file": str(given.file), "target": given.target, "options": options, "seed": given.seed}
     parameters |= {"explainers": given.explainers, "n_jobs": given.jobs, "output_dir": str(given.out)}
+    parameters |= {"model": given.model, "train": given.train and str(given.train)}
+    parameters |= {"top_k": given.top_k, "margin": given.margin, "n_rows": given.rows}
     out, written = resolve(parameters)["output_dir"], outputs(NOTEBOOK)
-    check_replaceable(out, written, inputs=[given.file])
-    if given.file.stat().st_size < CHECKED_FIRST_BYTES and given.file.suffix.lower() != ".xlsx":
-        for warning in read_table(given.file, given.target, **options).warnings:
+    check_replaceable(out, written, inputs=[*_tables(given), None if given.model is None else model_file(given.model)])
+    if all(file.stat().st_size < CHECKED_FIRST_BYTES and file.suffix.lower() != ".xlsx" for file in _tables(given)):
+        for warning in dict.fromkeys(one for table in _read(given, options) for one in table.warnings):
             print(f"Warning: {warning}")
-    share_pool(given.jobs)
+    if given.model is None:  # a user's model is asked in the notebook's own process
+        share_pool(given.jobs)
     print(f"Auditing {given.file} ...", flush=True)
     with claim(out, written):
         execute(NOTEBOOK, out / "notebooks" / NOTEBOOK.name, parameters)
-    print(f"Wrote {given.out / 'report.html'} and {given.out / 'scores.csv'}")
+    print(f"Wrote {given.out / 'report.html'}, with scores.csv and reasons.csv beside it")

@@ -138,6 +138,8 @@ class Parameters:
     margin: float
     file: str | Path | None
     target: str | int | None
+    model: Any
+    train: str | Path | None
     options: Mapping[str, Any]
     style: str
     n_jobs: int
@@ -191,6 +193,8 @@ PARAMETERS = {
     "margin": _always(check_share, 0.02, only_shows=True),
     "file": Parameter(_of_type(str | Path, "the path of a file")),
     "target": Parameter(_of_type(str | int, "the name of a column")),
+    "model": Parameter(lambda _, value: value),  # the audit loads and checks it
+    "train": Parameter(_of_type(str | Path, "the path of a file")),
     "options": _always(_of_type(Mapping, "a mapping, such as {task: regression}"), {}),
     "style": _always(_text, "two_columns", only_shows=True),
     "n_jobs": _always(check_jobs, -1, only_shows=True),

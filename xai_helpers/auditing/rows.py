@@ -1,0 +1,88 @@
+"""The audited rows and, if there are any, the training rows, as one table whose rows can be traced to their files."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from xai_helpers.data.own.reading import OwnData
+from xai_helpers.data.splits import SMALLEST_CLASS, ThreeParts, three_parts
+from xai_helpers.data.table import Table
+from xai_helpers.seeds import stream
+
+MOST_SCORED_ROWS = 5000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Rows:
+    """With `train`, models learn from all of that and are scored on `data`. Without, `data` is split."""
+
+    data: OwnData
+    train: OwnData | None
+    seed: int
+    most_rows: int | None
+
+    @cached_property
+    def scored(self) -> np.ndarray:
+        """Which rows of `data` follow the training rows. They are shuffled, as a file may be sorted."""
+        order = stream("audited", self.seed).permutation(len(self.data.y))
+        kept = np.arange(len(order)) < MOST_SCORED_ROWS
+        if self.data.classes:
+            kept |= pd.Series(order).groupby(self.data.y[order]).cumcount().to_numpy() < SMALLEST_CLASS
+        return order[kept]
+
+    @cached_property
+    def table(self) -> Table:
+        if self.train is None:
+            return self.data.table
+        scored = self.data.table.take(self.scored)
+        X = pd.concat([self.train.X, scored.X], ignore_index=True)
+        return replace(scored, X=X, y=np.concatenate([self.train.y, scored.y]), held_out=len(scored.y))
+
+    @cached_property
+    def raw(self) -> pd.DataFrame:
+        """The rows of `table` as pandas reads them, with the columns that both sources have."""
+        if self.train is None:
+            return self.data.raw
+        scored = self.data.raw.iloc[self.scored]
+        both = pd.concat([self.train.raw, scored], ignore_index=True, join="inner")
+        for name, column in self.train.raw.select_dtypes("category").items():
+            if name in both:  # a model may know a level by its place in the training table's list
+                unseen = pd.Index(scored[name].dropna().astype(object).unique()).difference(column.cat.categories)
+                both[name] = both[name].astype(object).astype(column.cat.add_categories(unseen).dtype)
+        return both[[name for name in scored if name in both]]
+
+    @cached_property
+    def places(self) -> ThreeParts:
+        """Where in `table` the rows of study two's parts are."""
+        parts = three_parts(self.table, self.seed)
+        if not self.most_rows:
+            return parts
+        limits = self.most_rows * 3 // 4, self.most_rows // 4, self.most_rows
+        return ThreeParts(*(part[:limit] for part, limit in zip(parts, limits, strict=True)))
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """Each row's number in its own source, where the first row of data is 1."""
+        if self.train is None:
+            return self.data.positions + 1
+        return np.concatenate([self.train.positions, self.data.positions[self.scored]]) + 1
+
+    @property
+    def audited_name(self) -> str:
+        return self.data.file_name or "the audited table"
+
+    @property
+    def learning_name(self) -> str:
+        """Of the source that models learn from."""
+        return self.audited_name if self.train is None else self.train.file_name or "the training table"
+
+    @property
+    def n_training_rows(self) -> int | None:
+        """How many the training table has, before the reader takes a sample of a large one."""
+        if self.train is None:
+            return None
+        sampled = re.search(r"A random sample of [\d,]+ of the ([\d,]+) rows", " ".join(self.train.notes))
+        return int(sampled[1].replace(",", "")) if sampled else len(self.train.y)
