@@ -8,7 +8,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import made_up_table, python
+from conftest import made_up_table
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, r2_score, roc_auc_score
@@ -21,6 +21,7 @@ from xai_helpers.auditing.need_black_box import auc, need_black_box, skill
 from xai_helpers.auditing.own_model import AuditedModel, load_model
 from xai_helpers.auditing.rows import Rows
 from xai_helpers.auditing.which_explainer import fit, mean_interval
+from xai_helpers.cli import main
 from xai_helpers.data.own.reading import prepare, prepare_pair
 from xai_helpers.studies.imitation import parts_of
 
@@ -54,7 +55,8 @@ def scored_by(model, rows):
     return AuditedModel(model, rows).predict(validation.X), rows.numbers[rows.places.validation] - 1
 
 
-def test_the_command_audits_a_saved_pipeline_on_its_own_columns(cache):
+def test_the_command_audits_a_saved_pipeline_on_its_own_columns(cache, monkeypatch):
+    monkeypatch.setenv("XAI_TERMINAL", "1")  # as the command does, but undone afterwards
     table = pd.DataFrame({"grade": rng.integers(1, 5, 200), "load": rng.normal(size=200), "idle": rng.normal(size=200)})
     table["cost"] = table.grade.map({1: 0, 2: 9, 3: -6, 4: 4}) + 3 * table.load + rng.normal(0, 0.3, 200)
     train, test = table[:140], table[140:]
@@ -64,8 +66,7 @@ def test_the_command_audits_a_saved_pipeline_on_its_own_columns(cache):
     train.to_csv("train.csv", index=False)
     test.to_csv("test.csv", index=False, sep=";", decimal=",")
     flags = "--model model.joblib --train train.csv --margin 0.05 --rows 12 --explainers shap occlusion linda_bn"
-    done = python("-m", "xai_helpers", "audit", "test.csv", "--target", "cost", "--out", "out", *flags.split())
-    assert done.returncode == 0, done.stderr
+    assert main(["audit", "test.csv", "--target", "cost", "--out", "out", *flags.split()]) == 0
 
     scores, text = pd.read_csv("out/scores.csv"), Page("out/report.html").text
     own = scores.query("question == 'black_box'").set_index("method")
@@ -121,7 +122,7 @@ class Grades:
 
     def predict(self, X):
         assert list(X) == ["id", " Income", "colour", "since"]
-        assert pd.api.types.is_numeric_dtype(X["id"])
+        assert X["id"].dtype == int
         is_low = (X["colour"] == "red ") | X[" Income"].isna() | (X["since"].dt.year < 2021)
         return np.where(is_low, "low", np.where(X[" Income"] > self.line, "high", "middle"))
 

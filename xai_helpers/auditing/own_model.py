@@ -5,6 +5,7 @@ import re
 import uuid
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -154,7 +155,7 @@ class AuditedModel:
         known = dict(zip(map(_label_key, spellings.index), spellings, strict=True))
         in_order = spellings.sort_index(key=None if types.is_numeric_dtype(targets) else lambda one: one.map(str))
         if not hasattr(self.model, "classes_") and self.uniform.probabilities is None:
-            self.model = _Classifier(self.uniform, self.adapter)
+            self.model = _as_classifier(self.uniform, self.adapter)
             self.adapter = Adapter(self.model, self.raw)
             self.uniform = Uniform(self.model, self.raw)
         labels = list(map(_label_key, self.uniform.classes_))
@@ -188,29 +189,24 @@ class AuditedModel:
         return pd.DataFrame({name: self.raw[name].iloc[donors[name]].reset_index(drop=True) for name in self.raw})
 
 
-class _Classifier:
-    """A model that does not list its classes. It returns labels, or the probability of the second of two."""
+def _as_classifier(uniform: Uniform, adapter: Adapter) -> SimpleNamespace:
+    """Give classes to a model that lists none. It returns labels, or the probability of the second of two.
 
-    def __init__(self, uniform: Uniform, adapter: Adapter) -> None:
-        self.uniform, self.adapter = uniform, adapter
-        outputs = self._outputs(adapter.table)
-        self.gives_labels = outputs.dtype.kind != "f" or not (outputs % 1).any()
-        if not self.gives_labels and not ((outputs >= 0) & (outputs <= 1)).all():
-            raise UsageError(
-                "The target is read as classes, but the model predicts numbers that are neither classes nor "
-                "probabilities. Give --task regression, or let it predict the target's own values."
-            )
-        self.classes_ = np.unique(outputs) if self.gives_labels else np.arange(2)
+    A class of this package would be taken for a library's, and be handed fractions in columns of whole numbers.
+    """
 
-    def _outputs(self, X: pd.DataFrame) -> np.ndarray:
-        return self.uniform.predict(self.adapter.handed_over(X))
+    def ask(X: pd.DataFrame) -> np.ndarray:
+        return uniform.predict(adapter.handed_over(X))
 
-    def predict(self, X: pd.DataFrame) -> np.ndarray:
-        return self._outputs(X) if self.gives_labels else (self._outputs(X) > 0.5).astype(int)
-
-    @available_if(lambda self: not self.gives_labels)
-    def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
-        return self._outputs(X)
+    outputs = ask(adapter.table)
+    if outputs.dtype.kind != "f" or not (outputs % 1).any():
+        return SimpleNamespace(classes_=np.unique(outputs), predict=ask)
+    if not ((outputs >= 0) & (outputs <= 1)).all():
+        raise UsageError(
+            "The target is read as classes, but the model predicts numbers that are neither classes nor "
+            "probabilities. Give --task regression, or let it predict the target's own values."
+        )
+    return SimpleNamespace(classes_=np.arange(2), predict=lambda X: (ask(X) > 0.5).astype(int), predict_proba=ask)
 
 
 def _as_trained(model: Any, rows: Rows) -> pd.DataFrame:
