@@ -249,6 +249,7 @@ def test_a_leak_draws_a_warning():
         (31, 30, 40, [], "A tie between LIME and SHAP"),
         (2, 3, 40, [], "None beats chance"),
         (20, 40, 40, ["shap"], "LIME"),
+        (6, 1, 12, [], "Too few rows to tell"),
         (0, 3, 3, [], "Too few rows to tell"),
     ],
 )

@@ -20,10 +20,15 @@ class Answer:
     figures: pd.DataFrame  # all that the answer rests on, as lines of `scores.csv`
 
 
+def spoken(name: object) -> str:
+    """Return a title for use in a sentence, where "TreeSHAP, 100 rows" would read as two things."""
+    head, _, rest = title(name).partition(", ")
+    return f"{head} ({rest})" if rest and title(name) != name else title(name)
+
+
 def listing(names: Iterable[str]) -> str:
-    titles = [title(name) for name in names]
-    mark = "; " if any("," in one for one in titles) else ", "
-    return " and ".join(filter(None, [mark.join(titles[:-1]), *titles[-1:]]))
+    titles = [spoken(name) for name in names]
+    return " and ".join(filter(None, [", ".join(titles[:-1]), *titles[-1:]]))
 
 
 def resamples(n_rows: int, *names: object) -> np.ndarray:

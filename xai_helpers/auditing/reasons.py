@@ -50,7 +50,7 @@ class Reasons:
     @cached_property
     def decisions(self) -> list[str]:
         found = self.exact["decision"]
-        return [self.labels[int(one)] if self.labels else _text(one) for one in found]
+        return [self.labels[int(one)] if self.labels else f"{one:.6g}" for one in found]
 
     @cached_property
     def weights(self) -> dict[str, np.ndarray]:

@@ -11,13 +11,13 @@ import pandas as pd
 from markupsafe import Markup
 
 from xai_helpers import __version__, plots
+from xai_helpers.auditing.answers import spoken
 from xai_helpers.auditing.findings import Findings
 from xai_helpers.engine.code import library_versions
 from xai_helpers.models.pipelines import unwrap
 from xai_helpers.paths import write_atomically
 from xai_helpers.reporting.figures import Recipe
 from xai_helpers.reporting.tables import readable, to_csv, to_html, wide, with_intervals
-from xai_helpers.studies.naming import title
 
 
 def _figure(plot: str, table: pd.DataFrame, caption: str, **options: Any) -> Markup:
@@ -79,7 +79,7 @@ def write_report(audit: Findings, folder: Path) -> Path:
         figure=_figure,
         table=_table,
         marked=_marked,
-        title=title,
+        title=spoken,
     )
     write_atomically(folder / "scores.csv", to_csv(audit.scores))
     write_atomically(folder / "reasons.csv", to_csv(audit.true_reasons))

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from xai_helpers.auditing.answers import RESAMPLES, Answer, listing, resamples
+from xai_helpers.auditing.answers import RESAMPLES, Answer, listing, resamples, spoken
 from xai_helpers.explainers.registry import CONTROLS
 from xai_helpers.scoring.statistics import Interval, percentile_interval
 from xai_helpers.seeds import stream
 from xai_helpers.studies.black_boxes import EXACT, QUESTIONS
-from xai_helpers.studies.naming import title
 
 MEASURES = (*QUESTIONS, "same_first", "shared_reasons", "tau")
 FEWEST_ROWS = 10  # with fewer, even a lead on every row may be luck
+WIDE_LEAD = 0.2  # if this much over chance may be luck, rows are lacking
 ROUNDING = 1e-5  # of a row's largest true weight; some models work in single precision
 
 
@@ -70,9 +70,10 @@ def fit(table: pd.DataFrame, exact: Collection[str] = ()) -> Fit:
     rivals.sort(key=lambda name: -round(table[name].mean(), 9))
     best, *others = rivals
     if not is_ahead(table[best], table["random"], len(rivals)):
-        return Fit("Too few rows to tell" if len(table) < FEWEST_ROWS else "None beats chance", best)
+        looks_ahead = table[best].mean() - table["random"].mean() > WIDE_LEAD
+        return Fit("Too few rows to tell" if looks_ahead or len(table) < FEWEST_ROWS else "None beats chance", best)
     tied = [name for name in others if not is_ahead(table[best], table[name], len(others))]
-    return Fit(f"A tie between {listing([best, *tied])}" if tied else title(best), best)
+    return Fit(f"A tie between {listing([best, *tied])}" if tied else spoken(best), best)
 
 
 def measured(scores: pd.DataFrame, exact: dict[str, list[str]]) -> pd.DataFrame:
@@ -109,7 +110,7 @@ def which_explainer(scores: pd.DataFrame, exact: dict[str, list[str]], *, model:
     sentences = [f"This is for {model}."]
     if pd.notna(best := first["best"]):
         sentences.append(
-            f"{title(best)} gives exactly the true {reasons} on {table[best].sum():.0f} of {len(table)} rows, a share "
+            f"{spoken(best)} gives exactly the true {reasons} on {table[best].sum():.0f} of {len(table)} rows, a share "
             f"of {mean_interval(table[best])}. Random weights reach {first['floor']:.2f}, and the truth itself "
             f"{first['ceiling']:.2f}."
         )
