@@ -38,7 +38,6 @@ def parser() -> argparse.ArgumentParser:
         "--record", action="store_true", help="make this full run the checkout's notebooks, figures and record"
     )
 
-<<<<<<< HEAD
     rank = command("rank", "rank your explainer against the recorded ones", "output/rank", jobs=True)
     rank.add_argument("explainers", nargs="+", metavar="EXPLAINER", help="module:function, or {base: NAME, ...}")
     for own in (run, rank):
@@ -46,10 +45,7 @@ def parser() -> argparse.ArgumentParser:
         own.add_argument("-p", dest="parameters", help="a parameter, as YAML", **pairs)  # type: ignore[arg-type]
         own.add_argument("--scheduler", metavar="ADDRESS", help="run the work on this Dask scheduler")
 
-    audit = command("audit", "run both studies on your own table", "output/audit", jobs=True)
-=======
     audit = command("audit", "judge explainers on your own model and table", "output/audit", jobs=True)
->>>>>>> audit
     audit.add_argument("file", type=Path, metavar="FILE", help="CSV, TSV, xlsx or Parquet")
     audit.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
     audit.add_argument(
