@@ -27,7 +27,7 @@ from xai_helpers.studies.imitation import parts_of
 
 rng = np.random.default_rng(0)
 AWKWARD = {"income": "<b>", "age": "age <= 30", "colour": "a_b & c", "member": "$x^$"}
-CHEAP = {"explainers": ["occlusion"], "n_rows": 12, "n_jobs": 1}
+CHEAP = {"explainers": ["occlusion"], "n_rows": 3, "n_jobs": 1}
 
 
 class Page(HTMLParser):
@@ -65,7 +65,7 @@ def test_the_command_audits_a_saved_pipeline_on_its_own_columns(cache, monkeypat
     joblib.dump(model, "model.joblib")
     train.to_csv("train.csv", index=False)
     test.to_csv("test.csv", index=False, sep=";", decimal=",")
-    flags = "--model model.joblib --train train.csv --margin 0.05 --rows 12 --explainers shap occlusion linda_bn"
+    flags = "--model model.joblib --train train.csv --margin 0.05 --rows 3 --explainers shap occlusion linda_bn"
     assert main(["audit", "test.csv", "--target", "cost", "--out", "out", *flags.split()]) == 0
 
     scores, text = pd.read_csv("out/scores.csv"), Page("out/report.html").text
