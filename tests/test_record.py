@@ -8,6 +8,8 @@ import pytest
 from conftest import ROOT
 
 from xai_helpers import UsageError, read_units
+from xai_helpers.auditing.run import audit_of
+from xai_helpers.data.planted import planted, thinned
 from xai_helpers.data.table import Table
 from xai_helpers.engine.runner import Runner
 from xai_helpers.engine.store import Record
@@ -46,7 +48,11 @@ def recorded():
     hidden = Design(two.given | {"black_boxes": ["hidden_tree", "hidden_logistic", "hidden_naive_bayes"]})
     one.runner.run(unit for _, unit in hidden.distillation_grid()._teachers())
     two.leaderboard().scores()
+    two.black_box_grid().but(explainers=["shap", "kernel_shap"], sources=[planted(thinned(iris[0], 1000))]).scores()
     two.shortcut_grids()[1].scores(["ripper", "glocalx"])
+    audited = Design({})
+    audited.runner = one.runner
+    assert audit_of(audited).black_box_answer
     assert one.runner.n_computed == 0
     return one.runner
 

@@ -106,7 +106,7 @@ class Reasons:
         sources = [name for name in self.weights if name not in (*CONTROLS, "exact_replacement")]
         is_top = {name: top(self.support(name)[row], self.grid.top_k) for name in sources}
         size = np.abs(self.weights["exact_shapley"][row])
-        chosen = np.lexsort((-size, -sum(is_top.values()), ~is_top["exact_shapley"]))
+        chosen = np.lexsort((-size, -np.sum(list(is_top.values()), axis=0), ~is_top["exact_shapley"]))
         main = sorted(chosen[: max(SHOWN_FEATURES, self.grid.top_k)], key=lambda place: -size[place])
         lines = [
             {

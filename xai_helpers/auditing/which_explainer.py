@@ -48,9 +48,8 @@ def per_row(scores: pd.DataFrame, measure: str) -> pd.DataFrame:
 def mean_interval(values: pd.Series) -> Interval:
     known = values.dropna().to_numpy()
     if np.isin(known, (0, 1)).all():  # resampling would show no doubt about 10 of 10
-        return Interval(
-            known.mean(), *binomtest(int(known.sum()), len(known)).proportion_ci(method="wilson"), len(known)
-        )
+        low, high = binomtest(int(known.sum()), len(known)).proportion_ci(method="wilson")
+        return Interval(known.mean(), low, high, len(known))
     means = known[resamples(len(known))].mean(axis=1)
     return percentile_interval(means[0], means[1:], len(known))
 

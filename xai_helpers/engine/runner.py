@@ -100,7 +100,8 @@ class Runner:
 
     def _not_among_longer(self, cache: Cache | None, units: list[Unit]) -> list[Unit]:
         """Serve units from stored ones that have more rows, and return the others."""
-        for store in filter(None, (self.record, cache) if any(unit.rows for unit in units) else ()):
+        stores: list[Record | Cache] = [store for store in (self.record, cache) if store]
+        for store in stores if any(unit.rows for unit in units) else ():
             sizes = defaultdict(list)
             for digest, _, n_rows in (key.partition("-") for key in store.stored_keys()):
                 sizes[digest].append(int(n_rows or 0))

@@ -147,7 +147,11 @@ def _code_cells(cell: dict[str, Any]) -> Iterator[dict[str, Any]]:
     if definition and is_shown and re.search(r"^(?:import|from) ", set_up := source[: definition.start()], re.M):
         yield cell | {"source": set_up.rstrip(), "outputs": [], "metadata": {"tags": ["hide-input"]}}
         source = source[definition.start() :]
-    part = cell | {"source": source, "outputs": [], "metadata": {"tags": [] if is_shown else ["hide-input"]}}
+    part: dict[str, Any] = cell | {
+        "source": source,
+        "outputs": [],
+        "metadata": {"tags": [] if is_shown else ["hide-input"]},
+    }
     for output in cell["outputs"]:
         if "image/png" in output.get("data", ()):
             if "mystnb" in part["metadata"]:

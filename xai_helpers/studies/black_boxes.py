@@ -84,8 +84,8 @@ def exact_answers(table: Table, black_box: Model, seed: int, most_rows: int | No
     replacement = answers.replacement(problem, X, most_values=MOST_VALUES)
     toward, sufficiency = reasons.direction(problem, X), reasons.Sufficiency(problem, X, top_k)
     best, best_is_exact = sufficiency.best(MOST_SUBSETS)
-    lines = {"row": np.arange(len(X)), "place": places[:n_rows], "toward": toward, "best": best}
-    lines |= {"best_is_exact": best_is_exact, "uncertain": shapley.diagnostics.get("uncertain", False)}
+    lines: dict[str, Any] = {"row": np.arange(len(X)), "place": places[:n_rows], "toward": toward, "best": best}
+    lines |= {"best_is_exact": best_is_exact, "uncertain": shapley.diagnostics.get("uncertain", np.zeros(len(X), bool))}
     lines |= {
         "output": problem.of_explained(problem.outputs(X)[:, None], X)[:, 0],
         "decision": 1.0 * problem.decisions(X),

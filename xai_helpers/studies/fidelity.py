@@ -68,7 +68,7 @@ class Box:
     def _then(self, function: Callable[..., Tables], method: Method | None = None, **more: Any) -> Unit:
         """Return work on the tuned model, keyed by the switches that can change it and by no others."""
         switches = "one_hot", *getattr(method, "switches", ())
-        arguments = self._arguments(*switches) | {"tuned": self.tuned} | more
+        arguments: dict[str, Any] = self._arguments(*switches) | {"tuned": self.tuned} | more
         rows = "n_rows" if method and method.own is None else None  # a user's rows may depend on each other
         return Unit(function, arguments, rows, glass_boxes.protocol_labels(arguments["protocol"], *switches))
 

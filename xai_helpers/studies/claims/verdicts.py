@@ -117,7 +117,8 @@ def _why_no_new_data(claim: Claim) -> str:
 
 
 def _on_new_data(claim: Claim, views: Mapping[str, Evidence]) -> dict[str, Any]:
-    why_not, line, words = _why_no_new_data(claim), {}, []
+    why_not, words = _why_no_new_data(claim), []
+    line: dict[str, Any] = {}
     for name in ("new_data", "new_data_revised"):
         found = claim.effect(views[name]) if name in views and not why_not else Interval()
         line |= _columns(name, found, NOT_APPLICABLE if why_not else _outcome(claim, found))
