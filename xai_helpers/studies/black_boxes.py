@@ -200,41 +200,45 @@ class BlackBoxGrid:
 
         `with_exact` adds the two exact answers as explainers, to show how far the questions themselves are apart.
         """
-        cells = [(labels, unit, {e: self.runs(unit, e) for e in self.explainers}) for labels, unit in self.answers]
-        units = [one for _, unit, runs in cells for some in [[unit], *runs.values()] for one in some]
-        self.runner.run(units, "Explaining black boxes")
         blocks = []
-        for labels, unit, runs in cells:
+        for labels, unit, runs in self._cells():
             results = {explainer: [self.runner[one] for one in own] for explainer, own in runs.items()}
             blocks += [labels | block for block in self._scored(self.runner[unit], results, with_exact)]
         first = ["dataset", "task", "model", "explainer", "status", "row", *QUESTIONS, "same_first", "shared_reasons"]
         first += [*SCORES, "stability", "uncertain", "best_is_exact", *self.metrics]
         return stacked(blocks, first=first, last=COSTS)
 
+    def _cells(self) -> list[tuple[dict[str, Any], Unit, dict[Explainer, list[Unit]]]]:
+        """Each black box with its explainers' runs, all computed."""
+        cells = [(labels, unit, {e: self.runs(unit, e) for e in self.explainers}) for labels, unit in self.answers]
+        units = [one for _, unit, runs in cells for some in [[unit], *runs.values()] for one in some]
+        self.runner.run(units, "Explaining black boxes")
+        return cells
+
     def _scored(self, true: Any, results: dict[Explainer, list[Any]], with_exact: bool) -> list[dict[str, Any]]:
         outcomes = {explainer: _outcome([true, *runs]) for explainer, runs in results.items()}
         blocks = {e.name: {"explainer": e.name, "status": why, "row": [np.nan]} for e, why in outcomes.items()}
         if isinstance(true, Failure):
             return list(blocks.values())
-        rows, exact = true["rows"], {name: _matrix(true["rows"][name]) for name in EXACT}
+        rows = {name: _matrix(column) for name, column in true["rows"].items()}
+        rows["ignored"] = true["features"]["ignored"].to_numpy()
         for explainer in (one for one in results if outcomes[one] == "ok" and results[one]):
             runs = np.array([_matrix(run["rows"]["weights"]) for run in results[explainer]])
             first = results[explainer][0]["rows"]
-            blocks[explainer.name] |= self._of(true, runs, explainer.signed) | {"is_enough": first["kept"].to_numpy()}
+            blocks[explainer.name] |= self._of(rows, runs, explainer.signed) | {"is_enough": first["kept"].to_numpy()}
             blocks[explainer.name] |= {name: first[name].to_numpy() for name in COSTS}
-        kept = {name: rows[f"{name}_kept"].to_numpy() for name in EXACT}
+        kept = {name: rows[f"{name}_kept"] for name in EXACT}
         for name in EXACT if with_exact else ():
             blocks[name] = {"explainer": name, "status": "ok", "is_enough": kept[name]}
-            blocks[name] |= self._of(true, exact[name][None], signed=True)
+            blocks[name] |= self._of(rows, rows[name][None], signed=True)
         reached = [block["is_enough"] for block in blocks.values() if "is_enough" in block]
         for explainer in (one for one in results if one.base == "perfect"):  # it has each question's own answer
             ceiling = {"would_change": 1.0, "is_enough": np.max([rows["best"], *kept.values(), *reached], axis=0)}
-            blocks[explainer.name] |= self._of(true, exact["exact_shapley"][None], signed=True) | ceiling
+            blocks[explainer.name] |= self._of(rows, rows["exact_shapley"][None], signed=True) | ceiling
         return list(blocks.values())
 
-    def _of(self, true: Tables, runs: np.ndarray, signed: bool) -> dict[str, Any]:
-        rows, toward = true["rows"], true["rows"]["toward"].to_numpy()
-        shapley, replacement = (_matrix(rows[name]) for name in EXACT)
+    def _of(self, rows: dict[str, np.ndarray], runs: np.ndarray, signed: bool) -> dict[str, Any]:
+        toward, shapley, replacement = (rows[name] for name in ("toward", *EXACT))
         support = reasons.support(runs, toward, signed=signed)
         drove, would_change = (
             reasons.reason_scores(reasons.support(answer, toward, signed=True), support[0], self.top_k)
@@ -244,24 +248,23 @@ class BlackBoxGrid:
         judged = {"drove": drove.pop("same_reasons")} | drove | {name: against_shapley[name] for name in SCORES}
         judged |= own_scores(self.metrics, shapley, runs[0])
         found = {name: np.where(rows["uncertain"], np.nan, values) for name, values in judged.items()}
-        found |= {name: rows[name].to_numpy(dtype=float) for name in ("row", "uncertain", "best_is_exact")}
+        found |= {name: rows[name].astype(float) for name in ("row", "uncertain", "best_is_exact")}
         return found | {
             "would_change": would_change["same_reasons"],
             "replacement_tau": kendall_tau(np.abs(settled(replacement)), np.abs(settled(runs[0]))),
-            "not_ignored": 1 - reasons.ignored_weight(runs[0], true["features"]["ignored"].to_numpy()),
+            "not_ignored": 1 - reasons.ignored_weight(runs[0], rows["ignored"]),
             "stability": reasons.reason_stability(support, self.top_k) if self.n_repeats > 1 else np.nan,
         }
 
     def weights(self) -> pd.DataFrame:
         """The exact answers and each explainer's first run, as `dataset, model, source, row, feature, weight`."""
-        self.scores()
         blocks = []
-        for labels, unit in self.answers:
+        for labels, unit, runs in self._cells():
             if isinstance(true := self.runner[unit], Failure):
                 continue
             tables = {name: true["rows"][name] for name in EXACT}
             for explainer in self.explainers:
-                first = [self.runner[run] for run in self.runs(unit, explainer)[:1]]
+                first = [self.runner[run] for run in runs[explainer][:1]]
                 if first and isinstance(first[0], dict) and _outcome(first) == "ok":
                     tables[explainer.name] = first[0]["rows"]["weights"]
             features = true["features"]["feature"].to_numpy(dtype=object)
