@@ -25,6 +25,10 @@ _FIRST_WORDS = {
     "fidelity.csv": b"protocol,dataset,task,model,",
     "surrogates.csv": b"dataset,method,accuracy,fidelity,",
     "claims.csv": b"number,paper,section,claim,",
+    "suite.csv": b"protocol,dataset,task,model,",
+    "black_boxes.csv": b"dataset,model,explainer,status,question,",
+    "leaderboard.csv": b"question,explainer,mean_rank,",
+    "reasons.csv": b"row,decision,output,rank,",
 }
 
 

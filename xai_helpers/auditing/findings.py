@@ -20,6 +20,7 @@ from xai_helpers.engine.runner import Runner
 from xai_helpers.engine.unit import Unit
 from xai_helpers.explainers.registry import Explainer
 from xai_helpers.models.catalogue import BLACK_BOXES, Model
+from xai_helpers.reporting.prose import count
 from xai_helpers.scoring.metrics import SCORES
 from xai_helpers.studies.black_boxes import QUESTIONS, BlackBoxGrid
 from xai_helpers.studies.probabilities import black_box_probabilities, ga2m_with_probabilities
@@ -144,7 +145,8 @@ class Findings:
         if truth["shapley_is_exact"]:
             return words + "They are exact."
         return words + (
-            f"They are sampled, not exact; on {truth['uncertain_rows']} of {truth['explained_rows']} rows they are too "
+            f"They are sampled, not exact; on {truth['uncertain_rows']} of "
+            f"{count(truth['explained_rows'], 'row')} they are too "
             "uncertain to judge by."
         )
 

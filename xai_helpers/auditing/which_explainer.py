@@ -9,6 +9,7 @@ from scipy.stats import binomtest
 
 from xai_helpers.auditing.answers import RESAMPLES, Answer, listing, resamples, spoken
 from xai_helpers.explainers.registry import CONTROLS
+from xai_helpers.reporting.prose import count
 from xai_helpers.scoring.statistics import Interval, percentile_interval
 from xai_helpers.seeds import stream
 from xai_helpers.studies.black_boxes import EXACT, QUESTIONS
@@ -109,7 +110,8 @@ def which_explainer(scores: pd.DataFrame, exact: dict[str, list[str]], *, model:
     sentences = [f"This is for {model}."]
     if pd.notna(best := first["best"]):
         sentences.append(
-            f"{spoken(best)} gives exactly the true {reasons} on {table[best].sum():.0f} of {len(table)} rows, a share "
+            f"{spoken(best)} gives exactly the true {reasons} on {table[best].sum():.0f} of "
+            f"{count(len(table), 'row')}, a share "
             f"of {mean_interval(table[best])}. Random weights reach {first['floor']:.2f}, and the truth itself "
             f"{first['ceiling']:.2f}."
         )
