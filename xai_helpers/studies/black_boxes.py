@@ -217,7 +217,9 @@ class BlackBoxGrid:
 
     def _scored(self, true: Any, results: dict[Explainer, list[Any]], with_exact: bool) -> list[dict[str, Any]]:
         outcomes = {explainer: _outcome([true, *runs]) for explainer, runs in results.items()}
-        blocks = {e.name: {"explainer": e.name, "status": why, "row": [np.nan]} for e, why in outcomes.items()}
+        blocks: dict[str, dict[str, Any]] = {
+            e.name: {"explainer": e.name, "status": why, "row": [np.nan]} for e, why in outcomes.items()
+        }
         if isinstance(true, Failure):
             return list(blocks.values())
         rows = {name: _matrix(column) for name, column in true["rows"].items()}
@@ -233,7 +235,8 @@ class BlackBoxGrid:
             blocks[name] |= self._of(rows, rows[name][None], signed=True)
         reached = [block["is_enough"] for block in blocks.values() if "is_enough" in block]
         for explainer in (one for one in results if one.base == "perfect"):  # it has each question's own answer
-            ceiling = {"would_change": 1.0, "is_enough": np.max([rows["best"], *kept.values(), *reached], axis=0)}
+            enough: list[Any] = [rows["best"], *kept.values(), *reached]
+            ceiling = {"would_change": 1.0, "is_enough": np.max(enough, axis=0)}
             blocks[explainer.name] |= self._of(rows, rows["exact_shapley"][None], signed=True) | ceiling
         return list(blocks.values())
 
