@@ -57,20 +57,21 @@ def recorded():
     return one.runner
 
 
-def differences(runner, unit):
+def differences(runner, unit, *, is_cut=False):
+    """A unit that was cut from a longer one keeps that run's costs per row, so its model calls are not compared."""
     fresh = Runner(use_cache=False)
     fresh.results = {need.key: runner[need] for need in unit.needs()}
     found, wrong = fresh.result(unit), []
     for name, table in runner[unit].items():
         if name == "diagnostics":
             table, found[name] = (one[one["name"] != "seconds"] for one in (table, found[name]))
-        for column in table.columns.drop("seconds", errors="ignore"):
+        for column in table.columns.drop(["seconds", "model_calls"] if is_cut else "seconds", errors="ignore"):
             old, new = (np.hstack([[], *one[column]]) for one in (table, found[name]))
             # A GA²M's count of distinct steps turns on last bits, which differ between processors.
             tolerance = {"rtol": 0.02 if column == "size" else 1e-5, "atol": 1e-6, "equal_nan": True}
             is_text = old.dtype.kind in "OU"
             if old.shape != new.shape or not ((old == new).all() if is_text else np.allclose(old, new, **tolerance)):
-                wrong.append(f"{unit.kind} {unit.labels}: {name}.{column}")
+                wrong.append(f"{unit.kind} {unit.labels}: {name}.{column} was {old[:4]}, is {new[:4]}")
     return wrong
 
 
@@ -88,15 +89,17 @@ def test_every_kind_of_recorded_unit_is_what_the_code_computes(cache, recorded):
     } <= {name for _, name in tried} | {
         name for about in listed.values() if " " in (name := about["labels"].get("explainer", ""))
     }  # or a variant
-    wrong = [line for unit in chosen.values() for line in differences(recorded, unit)]
-    assert not wrong, "Results have moved: raise these versions, and run `make record`."
+    cut = {key for key, about in listed.items() if about["seconds"] == 0}
+    wrong = [line for unit in chosen.values() for line in differences(recorded, unit, is_cut=unit.key in cut)]
+    assert not wrong, "\n".join(["Results have moved: raise these versions, and run `make record`.", *wrong])
 
 
 def test_the_guard_sees_a_change_to_shared_code(cache, recorded, monkeypatch):
     take = Table.take
     monkeypatch.setattr(Table, "take", lambda self, rows: Table(self.name, take(self, rows).X, self.y[rows][::-1], "y"))
-    monkeypatch.setattr(imitation, "parts_of", imitation.parts_of.__wrapped__)
-    assert differences(recorded, next(unit for unit in recorded.units.values() if unit.kind == "majority"))
+    for name in ("parts_of", "fitted_black_box"):  # so that nothing spoilt is remembered
+        monkeypatch.setattr(imitation, name, getattr(imitation, name).__wrapped__)
+    assert differences(recorded, next(unit for unit in recorded.units.values() if unit.kind == "black_box"))
 
 
 def test_the_record_holds_both_protocols_of_all_126_experiments():
