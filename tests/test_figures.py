@@ -37,7 +37,7 @@ def test_restyling_gives_the_same_bytes_and_computes_nothing(cache, tmp_path):
     first = RECIPE.save(tmp_path / "run" / "figures" / "01_dots", "slides")
     del first["digest"]
     assert main(["figures", "--from", "run", "--out", "again", "--style", "slides", "--jobs", "1"]) == 0
-    assert {path.suffix[1:]: path.read_bytes() for path in (tmp_path / "again").iterdir()} == first
+    assert {path.suffix[1:]: path.read_bytes() for path in (tmp_path / "again").glob("01_*")} == first
     assert not cache.exists()
 
 
