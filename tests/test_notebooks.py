@@ -103,7 +103,7 @@ def test_rank_computes_only_the_new_method(cache):
     Path("mine.py").write_text("def offsets(model, X_train, X): return X - X_train.mean(0)")
     done = python("-m", "xai_helpers", "rank", "mine:offsets", "-p", "datasets", "[heart, iris]", "--jobs", 1)
     assert done.returncode == 0, done.stderr
-    assert json.loads(Path("output/rank/results/runs/16_leaderboard.json").read_text())["computed"] == 6
+    assert json.loads(Path("output/rank/results/runs/16_leaderboard.json").read_text())["computed"] == 2
     table = Path("output/rank/figures/16_table_ranks.tex").read_text()
     assert all(word in table for word in ("offsets", r"\textbf", r"\toprule"))
     assert "offsets" in done.stdout
