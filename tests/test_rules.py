@@ -6,8 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import make_pipeline
 
 from xai_helpers import GLocalX, Lore, Ripper, load_dataset
+from xai_helpers.data.encoding import Encoder
+from xai_helpers.surrogates import voting
 from xai_helpers.surrogates.merging import Judge, cut, join
 from xai_helpers.surrogates.rules import Rule
 
@@ -75,6 +79,18 @@ def test_lore_recovers_a_planted_rule_in_few_calls():
     assert all(local.counterfactuals and {rule.label for rule in local.counterfactuals} == {0} for local in found)
     assert "job = b then yes" in repr(found[0])
     assert lore.explain(rows.iloc[[3]]) == found[3:4]
+
+
+@pytest.mark.parametrize("depth", [None, 3])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_quick_vote_is_the_forests_own(depth, n_classes, monkeypatch):
+    monkeypatch.setattr(voting, "ROWS_AT_ONCE", 250)
+    forest = RandomForestClassifier(10, max_depth=depth, random_state=0)  # an even number, for ties
+    model = make_pipeline(Encoder(), forest).fit(TABLE[:200], np.array(list("zyx"))[TABLE.index[:200] % n_classes])
+    assert voting.predictor(model) != model.predict
+    assert (voting.predictor(model)(TABLE) == model.predict(TABLE)).all()
+    gaps = model[0].transform(TABLE) * [np.nan, 1, 1, 1, 1]
+    assert (voting.predictor(forest)(gaps) == forest.predict(gaps)).all()
 
 
 def test_glocalx_merges_local_rules_into_the_planted_one():

@@ -28,7 +28,9 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     """Return a column as floats, with gaps as NaN and dates as seconds since 1970."""
     if pd.api.types.is_datetime64_any_dtype(column):
         column = (column - pd.Timestamp(0, tz=column.dt.tz)).dt.total_seconds()
-    return column.to_numpy() if column.dtype == float else column.to_numpy(dtype=float, na_value=np.nan)
+    if isinstance(column.dtype, np.dtype) and column.dtype != object:  # it needs no search for gaps
+        return column.to_numpy(dtype=float)
+    return column.to_numpy(dtype=float, na_value=np.nan)
 
 
 def _dtype(column: pd.Series) -> Any:

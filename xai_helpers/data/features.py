@@ -99,14 +99,16 @@ class FeatureSpace:
 
     def from_codes(self, codes: np.ndarray) -> np.ndarray:
         """Turn (rows, features) into (rows, columns)."""
-        X = codes[:, self.owner].astype(float, copy=False)
-        for feature in self.features:
+        X = np.empty((len(codes), len(self.columns)), order="F")
+        for values, feature in zip(codes.T, self.features, strict=True):
             if feature.is_one_hot:
-                X[:, feature.columns] = X[:, feature.columns] == np.arange(len(feature.columns))
-            elif feature.fill is not None:
+                X[:, feature.columns] = (values == np.arange(len(feature.columns))[:, None]).T
+            elif feature.fill is None:
+                X[:, feature.columns[0]] = values
+            else:
                 value, flag = feature.columns
-                X[:, flag] = gaps = np.isnan(X[:, value])
-                X[gaps, value] = feature.fill
+                X[:, flag] = gaps = np.isnan(values)
+                X[:, value] = np.where(gaps, feature.fill, values)
         return X
 
 

@@ -67,7 +67,7 @@ class Lore(TableEstimator):
         check_count("generations", self.generations)
         self._fitting_table(X)
         self.adapter_ = Adapter(self.black_box, X, keep_gaps=self.keep_gaps, takes_fractions=True)
-        self.encoder_, self.codes_ = self.adapter_.encoder, self.adapter_.codes(X)
+        self.encoder_, self.codes_ = self.adapter_.encoder, self._codes(X)
         self.scale_ = scale_if_needed(self.encoder_.encode(self.codes_))
         classes = getattr(self.black_box, "classes_", None)
         self.classes_ = classes_of(self.adapter_.predict_table()) if classes is None else np.unique(classes)
@@ -76,7 +76,7 @@ class Lore(TableEstimator):
     def explain(self, X: Any) -> list[LocalRule]:
         """Return one explanation per row. It depends on the row's values, not on its position."""
         X = self._rows(X)
-        rows, found = self.adapter_.codes(X), []
+        rows, found = self._codes(X), []
         for position in np.flatnonzero(np.isnan(rows).any(axis=0) & ~self.encoder_.is_marked_):
             raise UsageError(
                 f"Column {self.encoder_.space_.names[position]!r} has a gap, but had none when fitting. "
@@ -96,6 +96,14 @@ class Lore(TableEstimator):
         labels = [local.rule.label for local in self.explain(X)]
         return self.classes_[labels]
 
+    def _codes(self, X: Any) -> np.ndarray:
+        codes = self.adapter_.codes(X)
+        for position in np.flatnonzero(np.isinf(codes).any(axis=0)):
+            raise UsageError(
+                f"Column {list(self.adapter_.table)[position]!r} holds infinity; make it a number or a gap."
+            )
+        return codes
+
     def _label(self, predict: Callable[[Any], Any], codes: np.ndarray) -> np.ndarray:
         predicted = np.ravel(predict(self.adapter_.rows(codes)))
         labels = np.searchsorted(self.classes_, predicted).clip(max=len(self.classes_) - 1)
@@ -109,14 +117,14 @@ class Lore(TableEstimator):
     def _read_tree(self, people: np.ndarray, labels: np.ndarray) -> LocalRule:
         space = self.encoder_.space_
         first, copy_of = distinct_rows(people)
-        x, encoded, copies = space.from_codes(people[:1]), space.from_codes(people[first]), np.bincount(copy_of)
-        encoded = np.asfortranarray(self.scale_.apply(encoded), dtype=np.float32)
+        encoded, copies = space.from_codes(np.asfortranarray(people[first])), np.bincount(copy_of)
+        x, encoded = encoded[0], self.scale_.apply(encoded).astype(np.float32)
         tree = DecisionTreeClassifier(criterion="entropy", min_impurity_decrease=LEAST_GAIN, random_state=0)
-        tree.fit(encoded, labels[first], sample_weight=copies)
+        tree.fit(encoded, labels[first], sample_weight=copies, check_input=False)
         leaves, rules = tree.apply(encoded, check_input=False), dict(leaf_rules(tree, space, self.scale_))
         own = rules[leaves[0]]
         broken = {
-            rule: sum(not low < x[0, column] <= high for column, low, high in rule.conditions)
+            rule: sum(not low < x[column] <= high for column, low, high in rule.conditions)
             for rule in rules.values()
             if rule.label != own.label
         }

@@ -30,6 +30,8 @@ class Evolution:
         the last, all have crowded at the one nearest boundary, and a tree would miss the rule's other conditions.
         The rows evolve side by side, so that the black box is called once per generation.
         """
+        rows = np.ascontiguousarray(rows)
+        known = pd.Series(0, index=np.empty(0, dtype=np.uint64))  # labels, by hash
         streams, own = [np.random.default_rng(seed) for seed in seeds], self.label(rows)
         people = np.tile(rows[:, None, None, :], (1, 2, size, 1))
         labels = np.tile(own[:, None, None], (1, 2, size))
@@ -39,12 +41,12 @@ class Evolution:
             changed = np.empty(labels.shape, dtype=bool)
             for row, rng in enumerate(streams):
                 fitness = self.fitness(rows[row], people[row], (labels[row] == own[row]) == seeks_same)
-                winners = _tournaments(fitness, rng)
+                winners = _winners(fitness, rng.integers(size, size=(2, size, TOURNAMENT)))
                 labels[row] = np.take_along_axis(labels[row], winners, axis=1)
                 changed[row] = _breed(
                     people[row], winners, _crossings(size, rows.shape[1], rng), *self._mutations(size, rng)
                 )
-            labels[changed] = self._label_each_once(people[changed])
+            labels[changed], known = self._label_each_once(people[changed], known)
             for row, is_new_and_fit in enumerate(changed & ((labels == own[:, None, None]) == seeks_same)):
                 kept[row].append((people[row][is_new_and_fit], labels[row][is_new_and_fit]))
         return [(np.vstack([p for p, _ in found]), np.concatenate([c for _, c in found])) for found in kept]
@@ -66,11 +68,13 @@ class Evolution:
         who, gene = np.divmod(np.flatnonzero(rng.random(len(mutants) * width) < MUTATION), width)
         return mutants[who], gene, self.train[rng.integers(len(self.train), size=len(gene)), gene]
 
-    def _label_each_once(self, people: np.ndarray) -> np.ndarray:
-        if not len(people):
-            return np.empty(0, dtype=int)
-        first, copy_of = distinct_rows(people)
-        return self.label(people[first])[copy_of]
+    def _label_each_once(self, people: np.ndarray, known: pd.Series) -> tuple[np.ndarray, pd.Series]:
+        """Return the labels, and all that are known by then."""
+        hashes = pd.Index(_hashes(people.view(np.uint64)))
+        is_new = ~hashes.duplicated() & (known.index.get_indexer(hashes) < 0)
+        if is_new.any():
+            known = pd.concat([known, pd.Series(self.label(people[is_new]), hashes[is_new])])
+        return known.to_numpy()[known.index.get_indexer(hashes)], known
 
 
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -80,10 +84,13 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.flatnonzero(np.diff(np.maximum.accumulate(copy_of), prepend=-1)), copy_of
 
 
-def _tournaments(fitness: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    entrants = rng.integers(fitness.shape[1], size=(*fitness.shape, TOURNAMENT))
-    best = fitness[np.arange(2)[:, None, None], entrants].argmax(axis=-1)
-    return np.take_along_axis(entrants, best[..., None], axis=-1)[..., 0]
+@kernel
+def _winners(fitness: np.ndarray, entrants: np.ndarray) -> np.ndarray:
+    winners = entrants[:, :, 0].copy()
+    for side, one, place in np.ndindex(entrants.shape):
+        if fitness[side, entrants[side, one, place]] > fitness[side, winners[side, one]]:
+            winners[side, one] = entrants[side, one, place]
+    return winners
 
 
 def _crossings(size: int, width: int, rng: np.random.Generator) -> np.ndarray:

@@ -10,8 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from xai_helpers.jit import kernel
 
-SIDE_BY_SIDE = 16  # rows that walk down a tree together, so that the processor need not wait for any one
-BLOCK = 2048  # rows that stay in its cache
+ROWS_AT_ONCE = 8192  # as many as stay in the processor's cache
 
 
 def predictor(model: Any) -> Callable[[Any], np.ndarray]:
@@ -19,62 +18,57 @@ def predictor(model: Any) -> Callable[[Any], np.ndarray]:
     steps, forest = (model[:-1], model[-1]) if type(model) is Pipeline and len(model) > 1 else (None, model)
     if type(forest) is not RandomForestClassifier or getattr(forest, "n_outputs_", None) != 1:
         return model.predict
-    trees = [estimator.tree_ for estimator in forest.estimators_]
-    roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]]).astype(np.uint32)
-    children = np.vstack([_children(tree) + root for tree, root in zip(trees, roots, strict=True)]).astype(np.uint32)
-    columns = np.concatenate([tree.feature.clip(0) for tree in trees]).astype(np.uint32)
-    thresholds = np.concatenate([tree.threshold for tree in trees])
-    shares = np.vstack([tree.value[:, 0] for tree in trees])
+    trees = [
+        (tree.children_left, tree.children_right, tree.feature, tree.threshold, tree.value[:, 0])
+        for tree in (estimator.tree_ for estimator in forest.estimators_)
+    ]
+    majority = len(trees) / 2 + 1e-6
 
     def predict(X: Any) -> np.ndarray:
         X = X if steps is None else steps.transform(X)
-        rows = None if sparse.issparse(X) else np.ascontiguousarray(X, dtype=np.float32)
+        rows = None if sparse.issparse(X) else np.asfortranarray(X, dtype=np.float32)
         if rows is None or rows.shape[1] != forest.n_features_in_ or not np.isfinite(rows).all():
             return forest.predict(X)
-        votes = np.zeros((len(rows), shares.shape[1]))
-        for block in (slice(start, start + BLOCK) for start in range(0, len(rows), BLOCK)):
-            _vote(rows[block], roots, children.ravel(), columns, thresholds, shares, votes[block])
-        return forest.classes_[(votes / len(trees)).argmax(axis=1)]
+        votes = np.zeros((forest.n_classes_, len(rows)))
+        for undecided in np.split(np.arange(len(rows), dtype=np.uint32), range(ROWS_AT_ONCE, len(rows), ROWS_AT_ONCE)):
+            for tree in trees:
+                undecided = _vote(tree, rows.T, undecided, votes, majority)
+        return forest.classes_[(votes / len(trees)).argmax(axis=0)]
 
     return predict
 
 
-def _children(tree: Any) -> np.ndarray:
-    """Return (nodes, 2). A leaf is its own child."""
-    both = np.column_stack([tree.children_left, tree.children_right])
-    return np.where(both < 0, np.arange(tree.node_count)[:, None], both)
-
-
 @kernel
 def _vote(
-    rows: np.ndarray,
-    roots: np.ndarray,
-    children: np.ndarray,
-    columns: np.ndarray,
-    thresholds: np.ndarray,
-    shares: np.ndarray,
-    votes: np.ndarray,
-) -> None:
-    """Add up the trees' votes. A row drops out once a class has more than half of all that will be cast."""
-    undecided, n_undecided = np.arange(len(rows)).astype(np.uint32), len(rows)
-    nodes, majority = np.empty(SIDE_BY_SIDE, dtype=np.uint32), len(roots) / 2 + 1e-6
-    for root in roots:
-        n_kept = 0
-        for start in range(0, n_undecided, SIDE_BY_SIDE):
-            group = undecided[start : min(start + SIDE_BY_SIDE, n_undecided)]
-            nodes[:], moved = root, True
-            while moved:
-                moved = False
-                for place in range(len(group)):
-                    node = nodes[place]
-                    goes_right = rows[group[place], columns[node]] > thresholds[node]
-                    nodes[place] = child = children[np.uint32(2 * node + goes_right)]
-                    moved |= child != node
-            for place in range(len(group)):
-                row, is_open = group[place], True
-                for label in range(shares.shape[1]):
-                    votes[row, label] += shares[nodes[place], label]
-                    is_open &= votes[row, label] <= majority
-                undecided[n_kept] = row
-                n_kept += is_open
-        n_undecided = n_kept
+    tree: tuple[np.ndarray, ...], columns: np.ndarray, rows: np.ndarray, votes: np.ndarray, majority: float
+) -> np.ndarray:
+    """Add a tree's votes for `rows`, and return those in which no class has a majority yet.
+
+    The rows go down the tree together: each node sorts its stretch of them into left and right.
+    """
+    left, right, feature, thresholds, shares = tree
+    pending = [(0, np.uint64(0), np.uint64(len(rows)))]
+    while pending:
+        node, start, stop = pending.pop()
+        if left[node] < 0:
+            for label in range(len(votes)):
+                for place in range(start, stop):
+                    votes[label, rows[place]] += shares[node, label]
+            continue
+        column, threshold, middle = np.uint64(feature[node]), thresholds[node], start
+        for place in range(start, stop):
+            row = rows[place]
+            rows[place], rows[middle] = rows[middle], row
+            middle += np.uint64(columns[column, row] <= threshold)
+        if middle < stop:
+            pending.append((right[node], middle, stop))
+        if start < middle:
+            pending.append((left[node], start, middle))
+    n_undecided = 0
+    for row in rows:
+        is_undecided = True
+        for label in range(len(votes)):
+            is_undecided &= votes[label, row] <= majority
+        rows[n_undecided] = row
+        n_undecided += is_undecided
+    return rows[:n_undecided]
