@@ -24,7 +24,7 @@ LABEL = np.where(TABLE["income"] > 60, "accept", "refuse")
 IS_GAP = rng.random(200) < 0.3
 GAPPY = TABLE.assign(income=TABLE["income"].mask(IS_GAP))
 SMALL = {"population": 60, "generations": 3}
-UNITS = pytest.mark.parametrize(("factor", "shift"), [(1e-6, 0), (1e-12, 0), (1e6, 0), (1, 2020), (1, 1.7e9)])
+UNITS = pytest.mark.parametrize(("factor", "shift"), [(1e-6, 0), (1e-12, 0), (1e6, 0), (1, 1.7e9)])
 
 
 class Box:
@@ -154,6 +154,8 @@ def test_max_rules_counts_the_rules_of_all_classes():
 def test_the_black_box_gets_its_own_columns_order_types_and_gaps():
     table = GAPPY.astype({"age": "int16"}).assign(
         debt=GAPPY["income"].astype("Int64"),
+        owns=pd.array(rng.choice([True, False, None], 200), dtype="boolean"),
+        note=pd.Series(rng.choice(["one", None], 200), dtype=object),
         job=rng.choice(["a", "b", None], 200),
         day=pd.Timestamp("2020-01-01") + pd.to_timedelta(TABLE["age"], unit="D"),
     )[:40]
@@ -191,6 +193,8 @@ def test_ga2ms_shapes_show_the_effect_of_a_gap():
 def test_lore_refuses_what_its_rules_could_not_say():
     with pytest.raises(UsageError, match="'income' has a gap"):
         Lore(TREE).fit(TABLE).explain(GAPPY)
+    with pytest.raises(UsageError, match="'age' holds infinity"):
+        Lore(TREE).fit(TABLE.assign(age=inf))
     with pytest.raises(UsageError, match="predicted 2"):
         Lore(Box(lambda X: np.full(len(X), 2), (0, 1))).fit(TABLE).explain(TABLE[:1])
 

@@ -66,7 +66,8 @@ class Encoder(TransformerMixin, BaseEstimator):
             span = np.ptp(numbers, axis=0)
             self.low_[~space.categorical] = numbers.min(axis=0)
             self.span_[~space.categorical] = np.where(span > 0, span, 1)
-        fills = np.where(self.is_marked_, (self.fill_ - self.low_) / self.span_, None)
+        scaled = ((self.fill_ - self.low_) / self.span_).tolist()
+        fills = [fill if is_marked else None for fill, is_marked in zip(scaled, self.is_marked_, strict=True)]
         features = (replace(feature, fill=fill) for feature, fill in zip(space.features, fills, strict=True))
         self.space_ = FeatureSpace(space.columns, tuple(features))
         return self

@@ -141,7 +141,9 @@ class Adapter:
             return values.astype(dtype)
         whole = np.round(codes)
         can_be_missing = types.is_extension_array_dtype(dtype)
-        if (self.takes_fractions and (np.abs(codes - whole) > 0).any()) or (np.isnan(codes).any() and not can_be_missing):
+        if (self.takes_fractions and (np.abs(codes - whole) > 0).any()) or (
+            np.isnan(codes).any() and not can_be_missing
+        ):
             return values
         if types.is_integer_dtype(dtype):
             limits = np.iinfo(getattr(dtype, "numpy_dtype", dtype))

@@ -27,7 +27,7 @@ class TableEstimator(BaseEstimator):
         if table.empty:
             raise UsageError(f"The table has shape {table.shape}, but needs at least one row and one column.")
         self.n_features_in_ = table.shape[1]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X):
             self.feature_names_in_ = X.columns.to_numpy(dtype=object)
         return table
@@ -74,7 +74,7 @@ class EitherTask(TableEstimator):
             self.classifies_ = not _are_amounts(y)
         else:
             self.classifies_ = check_name("task", self.task, ("classification", "regression")) == "classification"
-        vars(self).pop("classes_", None)
+        self.__dict__.pop("classes_", None)
         if not self.classifies_:
             return y.astype(float)
         self.classes_ = classes_of(y)

@@ -20,7 +20,7 @@ from xai_helpers.surrogates.rules import Condition, Rule
 from xai_helpers.surrogates.scales import Scale, scale_if_needed
 from xai_helpers.surrogates.voting import predictor
 
-CELLS_AT_ONCE = 2_000_000  # individuals × features that evolve side by side
+CELLS_AT_ONCE = 4_000_000  # individuals × features that evolve side by side
 LEAST_GAIN = 0.005  # bits per individual that a split must save
 
 
@@ -77,9 +77,9 @@ class Lore(TableEstimator):
         """Return one explanation per row. It depends on the row's values, not on its position."""
         X = self._rows(X)
         rows, found = self._codes(X), []
-        for position in np.flatnonzero(np.isnan(rows).any(axis=0) & ~self.encoder_.is_marked_):
+        if len(unknown := self.adapter_.table.columns[np.isnan(rows).any(axis=0) & ~self.encoder_.is_marked_]):
             raise UsageError(
-                f"Column {self.encoder_.space_.names[position]!r} has a gap, but had none when fitting. "
+                f"Column {unknown[0]!r} has a gap, but had none when fitting. "
                 "Fit on rows that include these, or pass keep_gaps=False to count a gap as the median."
             )
         label = partial(self._label, predictor(self.black_box))
@@ -98,10 +98,8 @@ class Lore(TableEstimator):
 
     def _codes(self, X: Any) -> np.ndarray:
         codes = self.adapter_.codes(X)
-        for position in np.flatnonzero(np.isinf(codes).any(axis=0)):
-            raise UsageError(
-                f"Column {list(self.adapter_.table)[position]!r} holds infinity; make it a number or a gap."
-            )
+        if len(infinite := self.adapter_.table.columns[np.isinf(codes).any(axis=0)]):
+            raise UsageError(f"Column {infinite[0]!r} holds infinity; make it a number or a gap.")
         return codes
 
     def _label(self, predict: Callable[[Any], Any], codes: np.ndarray) -> np.ndarray:
