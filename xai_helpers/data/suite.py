@@ -3,7 +3,7 @@
 import hashlib
 import re
 import tomllib
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from io import BytesIO, StringIO
@@ -56,7 +56,7 @@ class SuiteEntry:
     @property
     def identity(self) -> str:
         """A hash of the file and of every setting that shapes the table. It needs neither package."""
-        shaping = {field: value for field, value in asdict(self).items() if field not in DESCRIPTIVE_FIELDS}
+        shaping = {field: value for field, value in vars(self).items() if field not in DESCRIPTIVE_FIELDS}
         settings = (sorted(shaping.items()), MOST_ROWS, MOST_LEVELS, OTHER_LEVELS, SAMPLE_SEED, YES_AND_NO)
         return hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
 

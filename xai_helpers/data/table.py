@@ -43,6 +43,9 @@ class Table:
         cells = pd.util.hash_pandas_object(self.X, index=False).to_numpy()
         return hashlib.sha256(header.encode() + cells.tobytes() + self.y.tobytes()).hexdigest()
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"digest": self.digest}  # so that a worker does not hash it again for every unit
+
     def __hash__(self) -> int:
         return hash(self.digest)
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache, partial
 from importlib import import_module
@@ -19,6 +19,7 @@ LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "lime", "shap"
 # No unit runs any of these, so an edit to a figure or a sentence costs no work.
 ONLY_SHOW = ("plots", "reporting", "auditing", "notebook", "cli", "moved", "ownership", "__main__", "_resources")
 WRAPPED = ("py_func", "__wrapped__", "__func__", "fget", "func")
+PLAIN, SEQUENCES = (str, bytes, int, float, np.generic, range, type(None)), (list, tuple)
 
 
 @cache
@@ -28,11 +29,10 @@ def library_versions() -> dict[str, str]:
 
 def running_code() -> str:
     """Changes with any edit to the code that this process has loaded, or to a constant, and with the libraries."""
-    seen: set[int] = set()
-    words = [repr(library_versions())]
+    walk = _Walk()
     for module in _modules():
-        words += _members(module, seen)
-    return hashlib.sha256("\n".join(words).encode()).hexdigest()[:12]
+        walk.members(module)
+    return hashlib.sha256("\n".join([repr(library_versions()), *walk.words]).encode()).hexdigest()[:12]
 
 
 @cache
@@ -42,44 +42,57 @@ def _modules() -> list[ModuleType]:
     return [import_module(f"{PACKAGE.name}.{name}") for name in names]
 
 
-def _members(owner: Any, seen: set[int]) -> Iterator[str]:
-    for name, value in list(vars(owner).items()):
-        if isinstance(value, FunctionType) or not name.startswith("__"):
-            yield name
-            yield from _words(value, seen)
+class _Walk:
+    """Puts objects into words. It runs before every batch of work, so it is written for speed."""
 
+    def __init__(self) -> None:
+        self.words: list[str] = []
+        self.seen: dict[int, tuple[int, Any]] = {}  # holding an object keeps its id from being used again
 
-def _words(value: Any, seen: set[int]) -> Iterator[str]:
-    if isinstance(value, str | bytes | int | float | np.generic | range | None):
-        yield repr(value)
-    elif isinstance(value, np.ndarray):
-        yield repr(value.tolist())
-    elif isinstance(value, set | frozenset):
-        yield repr(sorted(map(repr, value)))
-    elif isinstance(value, list | tuple | Mapping):
-        for item in value.items() if isinstance(value, Mapping) else value:
-            yield from _words(item, seen)
-    elif isinstance(value, FunctionType | type):
-        yield from _definition(value, seen)
-    elif is_dataclass(value):
-        yield from _words([getattr(value, one.name) for one in fields(value)], seen)
-    elif isinstance(value, partial):
-        yield from _words([value.func, value.args, value.keywords], seen)
-    elif not isinstance(value, ModuleType):
-        yield type(value).__name__
-        yield from _words([getattr(value, name) for name in WRAPPED if hasattr(value, name)][:1], seen)
+    def members(self, owner: Any) -> None:
+        for name, value in list(vars(owner).items()):
+            if isinstance(value, FunctionType) or not name.startswith("__"):
+                self.words.append(name)
+                self.add(value)
 
+    def add(self, value: Any) -> None:
+        if isinstance(value, PLAIN):
+            self.words.append(repr(value))
+        elif isinstance(value, SEQUENCES):
+            for item in value:
+                self.add(item)
+        elif id(value) in self.seen:
+            self.words.append(f"as {self.seen[id(value)][0]}")
+        else:
+            self.seen[id(value)] = len(self.seen), value
+            self._open(value)
 
-def _definition(value: FunctionType | type, seen: set[int]) -> Iterator[str]:
-    yield value.__qualname__
-    if isinstance(value, FunctionType):
-        yield code_digest(value.__code__)
-    if id(value) in seen or not (value.__module__ or "").startswith((PACKAGE.name, "__main__")):
-        return
-    seen.add(id(value))
-    if isinstance(value, type):
-        yield from _words(value.__bases__, seen)
-        yield from _members(value, seen)
-    else:
-        held = [cell.cell_contents for cell in value.__closure__ or ()]
-        yield from _words([value.__defaults__, value.__kwdefaults__, held], seen)
+    def _open(self, value: Any) -> None:
+        if isinstance(value, FunctionType | type):
+            self._definition(value)
+        elif isinstance(value, np.ndarray):
+            self.words.append(repr(value.tolist()))
+        elif isinstance(value, set | frozenset):
+            self.words.append(repr(sorted(map(repr, value))))
+        elif isinstance(value, Mapping):
+            self.add(list(value.items()))
+        elif is_dataclass(value):
+            self.add([getattr(value, one.name) for one in fields(value)])
+        elif isinstance(value, partial):
+            self.add([value.func, value.args, value.keywords])
+        elif not isinstance(value, ModuleType):
+            self.add([type(value).__name__, [getattr(value, name) for name in WRAPPED if hasattr(value, name)][:1]])
+
+    def _definition(self, value: FunctionType | type) -> None:
+        self.words.append(value.__qualname__)
+        if isinstance(value, FunctionType):
+            self.words.append(code_digest(value.__code__))
+        if not (value.__module__ or "").startswith((PACKAGE.name, "__main__")):
+            return
+        if isinstance(value, type):
+            self.add(value.__bases__)
+            self.members(value)
+        else:
+            self.add(
+                [value.__defaults__, value.__kwdefaults__, [cell.cell_contents for cell in value.__closure__ or ()]]
+            )

@@ -48,7 +48,9 @@ class Explainer(Method):
     def _warm_up(self, request: Request) -> None:
         """Importing and compiling are no part of the cost, so explain one row first."""
         problem = request.problem
-        kind = (self.base, type(problem.inside.estimator), len(problem.space) > shap_values.MOST_EXACT_FEATURES)
+        kind: Any = self.function
+        if self.function.__module__ in (shap_values.__name__, controls.__name__):  # their code depends on the model
+            kind = (kind, type(problem.inside.estimator), len(problem.space) > shap_values.MOST_EXACT_FEATURES)
         if self.own is None and kind not in _warmed_up():
             few = replace(problem, X_train=problem.X_train[:30], y_train=None)
             with suppress(Exception):  # so few rows may not do; a real fault shows in the real run

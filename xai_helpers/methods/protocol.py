@@ -1,7 +1,7 @@
 """The choices in paper 1's code that we vary, as named switches."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from xai_helpers.errors import UsageError, check_name
 
@@ -30,13 +30,13 @@ class Protocol:
     lime_sample: str = "several"
 
     def __post_init__(self) -> None:
-        for switch, value in asdict(self).items():
+        for switch, value in vars(self).items():
             check_name(f"value of {switch}", value, SWITCHES[switch])
 
     @property
     def name(self) -> str:
         """`published`, `revised`, or the switches that are turned, as in `published+one_hot`."""
-        turned = [switch for switch, value in asdict(self).items() if value == SWITCHES[switch][1]]
+        turned = [switch for switch, value in vars(self).items() if value == SWITCHES[switch][1]]
         return "revised" if len(turned) == len(SWITCHES) else "+".join(["published", *turned])
 
     @property

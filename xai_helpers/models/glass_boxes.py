@@ -6,7 +6,8 @@ import numpy as np
 from scipy.stats import loguniform, uniform
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.model_selection import KFold, ParameterSampler, StratifiedKFold, cross_val_score
+from sklearn.metrics import r2_score
+from sklearn.model_selection import KFold, ParameterSampler, StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -68,9 +69,15 @@ def tune(estimator: Any, candidates: list[Settings], X: np.ndarray, y: np.ndarra
     if len(candidates) == 1:
         return candidates[0]
     X, y = X[:MOST_TUNING_ROWS], y[:MOST_TUNING_ROWS]
-    folds = (StratifiedKFold if y.dtype.kind == "i" else KFold)(FOLDS, shuffle=True, random_state=seed)
-    scores = [
-        cross_val_score(clone(estimator).set_params(**settings), X, y, cv=folds, error_score="raise").mean()
-        for settings in candidates
-    ]
+    classifies = y.dtype.kind == "i"
+    folds = (StratifiedKFold if classifies else KFold)(FOLDS, shuffle=True, random_state=seed).split(X, y)
+    parts = [(X[seen], y[seen], X[held_out], y[held_out]) for seen, held_out in folds]
+
+    def score(model: Any, X_seen: np.ndarray, y_seen: np.ndarray, X_new: np.ndarray, y_new: np.ndarray) -> float:
+        predictions = model.fit(X_seen, y_seen).predict(X_new)
+        return float((predictions == y_new).mean() if classifies else r2_score(y_new, predictions))
+
+    # cross_val_score gives the same, but on small tables its checks take as long as the fits.
+    models = (clone(estimator).set_params(**settings) for settings in candidates)
+    scores = [np.mean([score(model, *part) for part in parts]) for model in models]
     return candidates[int(np.argmax(np.round(scores, 6)))]  # rounding noise must not pick the model

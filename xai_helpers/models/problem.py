@@ -152,4 +152,4 @@ class Attribution:
     @property
     def weights(self) -> np.ndarray:
         """The mean over repeats, shape (rows, features)."""
-        return self.repeats.mean(axis=0)
+        return self.repeats.sum(axis=0) / len(self.repeats)

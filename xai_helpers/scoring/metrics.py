@@ -55,7 +55,8 @@ def kendall_tau(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         rows = slice(start, start + step)
         a, b = (side[rows, :, None] > side[rows, None, :] for side in (first, second))
         agree, disagree, untied_a, untied_b = (
-            np.array([np.count_nonzero(row) for row in pairs]) for pairs in (a & b, a & b.transpose(0, 2, 1), a, b)
+            np.bitwise_count(np.packbits(pairs.reshape(len(a), -1), axis=1)).sum(axis=1, dtype=int)
+            for pairs in (a & b, a & b.transpose(0, 2, 1), a, b)
         )
         tau[rows] = _ratio(agree - disagree, np.sqrt(untied_a * untied_b))
     return tau

@@ -138,6 +138,7 @@ class Grid:
         methods, cuts, blocks = self._truths(truths), cuts or [self.cut], []
         self.runner.run(self.units(methods), "Explaining")
         known = {(box, truth): self.runner[box.truth(truth)] for box in self.boxes for truth in methods}
+        answers = {place: _answer(tables) for place, tables in known.items() if isinstance(tables, dict)}
         for (box, explainer, unit), truth in product(self.cells(), methods):
             labels, true = box.labels | {"explainer": explainer.name, "truth": truth.name}, known[box, truth]
             found = true if explainer.base == "perfect" else unit and self.runner[unit]
@@ -146,10 +147,10 @@ class Grid:
                 status = next(reasons, NOT_APPLICABLE)
                 blocks += [labels | {"cut": cut, "status": status, "row": [np.nan]} for cut in cuts]
                 continue
-            rows = {name: true["rows"][name].to_numpy() for name in ("row", "confidence")}
+            rows = dict(answers[box, truth].diagnostics)
             if "diagnostics" in found:
-                rows |= dict(zip(found["diagnostics"]["name"], found["diagnostics"]["values"], strict=True))
-            sides = as_attribution(true), as_attribution(found, with_its_set=explainer.base != "perfect")
+                rows |= dict(zip(*(found["diagnostics"][name].tolist() for name in ("name", "values")), strict=True))
+            sides = answers[box, truth], as_attribution(found, with_its_set=explainer.base != "perfect")
             rows |= scores_of_weights(*sides, explainer.signed and not truth.base.startswith("paper"))
             rows |= own_scores(self.metrics, sides[0].weights, sides[1].weights) | {"n_features": len(true["features"])}
             blocks += [labels | {"cut": cut, "status": "ok"} | rows | scores_at_cut(*sides, cut) for cut in cuts]
@@ -196,8 +197,13 @@ class Grid:
 
 
 def as_attribution(tables: Tables, with_its_set: bool = True) -> Attribution:
-    weights, selected = (np.stack(tables["rows"][name].to_numpy()) for name in ("weights", "selected"))
+    weights, selected = (np.array(tables["rows"][name].tolist()) for name in ("weights", "selected"))
     return Attribution(weights[None], selected if selected.size and with_its_set else None)
+
+
+def _answer(truth: Tables) -> Attribution:
+    rows = {name: truth["rows"][name].to_numpy() for name in ("row", "confidence")}
+    return replace(as_attribution(truth), diagnostics=rows)
 
 
 def stacked(blocks: list[dict[str, Any]], *, first: Sequence[str], last: Sequence[str] = ()) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from xai_helpers.data.table import Table
 from xai_helpers.engine.unit import Tables, work
 from xai_helpers.models.catalogue import Model
 from xai_helpers.models.families import family
+from xai_helpers.models.forests import grown
 from xai_helpers.models.problem import Problem
 from xai_helpers.seeds import derive
 from xai_helpers.truths.answers import contribution
@@ -57,7 +58,9 @@ def fitted_black_box(table: Table, black_box: Model, seed: int, most_rows: int |
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         encoder = Encoder(scale=True, keep_gaps=table.keep_gaps)
-        return make_pipeline(encoder, estimator).fit(first.X.drop(columns=list(table.unseen)), first.y)
+        rows = encoder.fit_transform(first.X.drop(columns=list(table.unseen)), first.y)
+        grown(estimator, rows, first.y)
+        return make_pipeline(encoder, estimator)
 
 
 @work(version=1)

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from xai_helpers.data.encoding import Encoder
 from xai_helpers.errors import UsageError, check_count, check_share
+from xai_helpers.models.forests import grown
 from xai_helpers.seeds import stream
 from xai_helpers.surrogates.base import TableEstimator, as_target
 from xai_helpers.surrogates.scales import scale_if_needed
@@ -58,12 +59,13 @@ class Maple(RegressorMixin, TableEstimator):
         Z = self._standardised(X)
         held_out, seen = np.split(stream("maple", self.random_state).permutation(len(Z)), [self._n_held_out(len(Z))])
         self.Z_, self.y_ = Z[seen], y[seen]
-        self.forest_ = RandomForestRegressor(
+        forest = RandomForestRegressor(
             self.n_estimators,
             max_features=float(self.max_features),
             min_samples_leaf=self.min_samples_leaf,
             random_state=self.random_state,
-        ).fit(self.Z_, scale_if_needed(self.y_).apply(self.y_))
+        )
+        self.forest_ = grown(forest, self.Z_, scale_if_needed(self.y_).apply(self.y_))
         members = self._leaves(self.Z_)
         self.shares_ = (members / np.maximum(members.sum(axis=0), 1)).T.tocsr()
         ranked = self._ranked_columns()

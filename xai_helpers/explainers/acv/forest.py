@@ -7,6 +7,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.model_selection import KFold
 
 from xai_helpers.explainers.acv.search import Trees
+from xai_helpers.models.forests import grown
 
 MOST_TREES = MOST_DEPTH = 20
 FOLDS = 3
@@ -15,9 +16,8 @@ FOLDS = 3
 def fit_forest(X: np.ndarray, y: np.ndarray, classifies: bool, n_trees: int, depth: int, seed: int) -> Any:
     """√d columns a split; nodes of up to 10 rows, or 5 in regression, are not split."""
     kind, unsplit = (RandomForestClassifier, 10) if classifies else (RandomForestRegressor, 5)
-    return kind(n_trees, max_depth=depth, max_features="sqrt", min_samples_split=unsplit + 1, random_state=seed).fit(
-        X, y
-    )
+    forest = kind(n_trees, max_depth=depth, max_features="sqrt", min_samples_split=unsplit + 1, random_state=seed)
+    return grown(forest, X, y)
 
 
 def tune_forest(X: np.ndarray, y: np.ndarray, classifies: bool, seed: int) -> tuple[int, int]:
@@ -43,8 +43,9 @@ def _losses(
     forest = fit_forest(X[seen], y[seen], classifies, MOST_TREES, MOST_DEPTH, seed)
     wanted = y[held_out, None] == forest.classes_ if classifies else y[held_out, None]
     votes, losses = np.zeros((MOST_DEPTH, *wanted.shape)), np.empty((2, MOST_TREES, MOST_DEPTH))
+    rows = X[held_out].astype(np.float32)
     for place, tree in enumerate(forest.estimators_):
-        path = tree.decision_path(X[held_out])
+        path = tree.tree_.decision_path(rows)
         steps = np.minimum(path.indptr[:-1] + np.arange(1, MOST_DEPTH + 1)[:, None], path.indptr[1:] - 1)
         votes += tree.tree_.value[path.indices[steps], 0]
         losses[:, place] = ((votes / (place + 1) - wanted) ** 2).mean(axis=(1, 2))
