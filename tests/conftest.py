@@ -41,7 +41,7 @@ def executed(path, parameters):
     """Run a notebook's cells in this process, without painting its figures. Return its text, and the figures."""
     import nbformat
 
-    from xai_helpers import notebook, plots
+    from xai_helpers import plots
     from xai_helpers.plots.digest import digest
     from xai_helpers.reporting.figures import FORMATS, Recipe
 
@@ -54,7 +54,6 @@ def executed(path, parameters):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Recipe, "draw", draw)
-        patch.setattr(notebook, "_fewer_colours", bytes)
         patch.setattr("IPython.display.display", lambda shown, **_: text.append(shown["text/plain"]))
         for cell in (cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"):
             exec(cell.source, namespace)

@@ -5,10 +5,14 @@ import sys
 import time
 from pathlib import Path
 
+import nbformat
 import pytest
 from conftest import ROOT, python
+from nbformat.v4 import new_code_cell, new_notebook
 
+from xai_helpers import UsageError
 from xai_helpers.cli import main, parser
+from xai_helpers.cli.recording import record
 from xai_helpers.cli.run import plan
 from xai_helpers.studies.parameters import read_yaml
 
@@ -79,14 +83,15 @@ def test_init_makes_a_copy_that_run_then_uses_and_never_overwrites(cache, tmp_pa
     assert plan(parser().parse_args(["run", "5"]))[0].path == tmp_path / "mine" / "05_fidelity_results.ipynb"
 
 
-def test_ctrl_c_stops_busy_workers_without_a_traceback(cache):
+@pytest.mark.parametrize("notebooks", ["5", "5 6"])
+def test_ctrl_c_stops_busy_workers_without_a_traceback(cache, notebooks):
     Path("slow.py").write_text(
         "import os, pathlib, time\n"
         "def explain(model, X_train, X):\n"
         "    pathlib.Path(f'{os.getpid()}.busy').touch()\n"
         "    time.sleep(600)\n"
     )
-    words = "-m xai_helpers run 5 --jobs 2 -p datasets iris -p models naive_bayes -p explainers slow:explain"
+    words = f"-m xai_helpers run {notebooks} --jobs 2 -p datasets iris -p models naive_bayes -p explainers slow:explain"
     with subprocess.Popen(
         [sys.executable, *words.split()],
         stderr=subprocess.PIPE,
@@ -101,6 +106,26 @@ def test_ctrl_c_stops_busy_workers_without_a_traceback(cache):
     assert process.returncode == 130
     assert "Finished work is kept" in errors
     assert "Traceback" not in errors
+
+
+def test_each_notebook_starts_afresh_and_shows_its_own_plots(cache):
+    code = "import sklearn, matplotlib.pyplot as plt; assert not hasattr(sklearn, 'mine'); sklearn.mine = plt.plot([1])"
+    cells = [new_code_cell("n_jobs = 1", metadata={"tags": ["parameters"]}), new_code_cell(code)]
+    metadata = nbformat.read(ROOT / "notebooks" / "07_black_box_setup.ipynb", 4).metadata
+    for name, more in {"a": [], "b": [], "dies": [new_code_cell("import os; os._exit(1)")]}.items():
+        nbformat.write(new_notebook(cells=cells + more, metadata=metadata), f"{name}.ipynb")
+    done = python("-m", "xai_helpers", "run", "a.ipynb", "b.ipynb", "dies.ipynb", "--jobs", 1)
+    assert (done.returncode, done.stderr.split(":")[1]) == (2, " dies stopped")
+    assert all("image/png" in Path(f"output/notebooks/{name}.ipynb").read_text() for name in "ab")
+
+
+def test_a_record_with_a_gap_is_refused(cache, monkeypatch):
+    monkeypatch.setenv("XAI_RECORD_DIR", "record")
+    Path("results/runs").mkdir(parents=True)
+    Path("results/runs/mine.json").write_text('{"failures": [], "parameters": {}, "units": ["absent"]}')
+    with pytest.raises(UsageError, match="not stored"):
+        record(["mine"], Path())
+    assert not Path("record").exists()
 
 
 def test_importing_and_help_load_no_heavy_library():

@@ -21,8 +21,11 @@ def test_the_quick_profile_runs_from_an_empty_cache(cache, tmp_path):
     assert done.returncode == 0, done.stderr
     results = tmp_path / "output" / "results"
     runs = [json.loads(path.read_text()) for path in (results / "runs").glob("*.json")]
-    assert len(runs) == len(list((tmp_path / "output" / "notebooks").iterdir())) == 17
+    assert len(runs) == len(list((tmp_path / "output" / "notebooks").glob("*.ipynb"))) == 17
     assert not any(run["failures"] for run in runs)
+    assert sum(run["computed"] for run in runs) == len(list(cache.glob("units/*/*.zip"))), "work was done twice"
+    for path in Path("output/notebooks").glob("*.ipynb"):
+        assert all((path.parent / link).exists() for link in re.findall(r"\]\(([\w./-]+)\)", path.read_text("utf-8")))
     fidelity = pd.read_csv(results / "fidelity.csv").groupby("explainer").tau.mean()
     assert min(fidelity["lime"], fidelity["shap"]) > fidelity["random"] + 0.2
     surrogates = pd.read_csv(results / "surrogates.csv")
@@ -107,6 +110,8 @@ def test_rank_computes_only_the_new_method(cache):
     table = Path("output/rank/figures/16_table_ranks.tex").read_text()
     assert all(word in table for word in ("offsets", r"\textbf", r"\toprule"))
     assert "offsets" in done.stdout
+    calls = pd.read_csv("output/rank/results/leaderboard.csv").groupby("explainer").model_calls.max()
+    assert calls["lime"] == 5000 / 4 + 1  # not spread over the more rows of notebook 14
 
 
 def test_plain_papermill_refuses_an_unknown_parameter(cache):

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from xai_helpers import UsageError
-from xai_helpers.reporting.prose import count, leader, literal, ranking
+from xai_helpers.reporting.prose import count, leader, literal, named, ranking
 from xai_helpers.reporting.tables import readable, save_table, to_html, to_latex, wide
 
 SCORES = pd.DataFrame({"explainer": ["lime", "shap", "acv"], "f1": [0.1 + 0.2, 0.3, 0.1], "mean_rank": [10.0, 2, 3]})
@@ -59,3 +59,7 @@ def test_a_plain_word_heads_its_column_unless_it_came_from_values():
 
 def test_columns_with_one_title_are_both_kept():
     assert readable(pd.DataFrame({"lime": [1], "LIME": [2]})).to_numpy().tolist() == [["1", "2"]]
+
+
+def test_names_with_commas_stay_apart_in_a_list():
+    assert named(["lime", "lime_continuous", "acv"]) == "LIME; LIME, undiscretised; and ACV"

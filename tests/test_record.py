@@ -57,15 +57,14 @@ def recorded():
     return one.runner
 
 
-def differences(runner, unit, *, is_cut=False):
-    """A unit that was cut from a longer one keeps that run's costs per row, so its model calls are not compared."""
+def differences(runner, unit):
     fresh = Runner(use_cache=False)
     fresh.results = {need.key: runner[need] for need in unit.needs()}
     found, wrong = fresh.result(unit), []
     for name, table in runner[unit].items():
         if name == "diagnostics":
             table, found[name] = (one[one["name"] != "seconds"] for one in (table, found[name]))
-        for column in table.columns.drop(["seconds", "model_calls"] if is_cut else "seconds", errors="ignore"):
+        for column in table.columns.drop("seconds", errors="ignore"):
             old, new = (np.hstack([[], *one[column]]) for one in (table, found[name]))
             # A GA²M's count of distinct steps turns on last bits, which differ between processors.
             tolerance = {"rtol": 0.02 if column == "size" else 1e-5, "atol": 1e-6, "equal_nan": True}
@@ -79,6 +78,8 @@ def test_every_kind_of_recorded_unit_is_what_the_code_computes(cache, recorded):
     listed = Record().manifest["units"]
     chosen = {}
     for key, unit in recorded.units.items():
+        if key in recorded.cut_from:
+            continue
         chosen.setdefault(
             (*methods_of(unit.kind, listed[key]["labels"]), unit.labels["dataset"][:9] == "synthetic"), unit
         )
@@ -89,8 +90,7 @@ def test_every_kind_of_recorded_unit_is_what_the_code_computes(cache, recorded):
     } <= {name for _, name in tried} | {
         name for about in listed.values() if " " in (name := about["labels"].get("explainer", ""))
     }  # or a variant
-    cut = {key for key, about in listed.items() if about["seconds"] == 0}
-    wrong = [line for unit in chosen.values() for line in differences(recorded, unit, is_cut=unit.key in cut)]
+    wrong = [line for unit in chosen.values() for line in differences(recorded, unit)]
     assert not wrong, "\n".join(["Results have moved: raise these versions, and run `make record`.", *wrong])
 
 

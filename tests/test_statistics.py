@@ -97,3 +97,8 @@ def test_a_correlation_is_pearsons_and_copies_within_a_data_set_do_not_narrow_it
     once = correlation_interval(a, a + noise, range(12))
     assert once.low < once.estimate == pytest.approx(np.corrcoef(a, a + noise)[0, 1])
     assert correlation_interval(a.repeat(5), (a + noise).repeat(5), np.arange(60) // 5) == pytest.approx(once)
+
+
+def test_a_bootstrap_interval_does_not_depend_on_the_order():
+    values = np.random.default_rng(0).random(14)
+    assert ours.bootstrap_interval(values) == ours.bootstrap_interval(values[::-1])

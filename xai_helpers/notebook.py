@@ -2,7 +2,6 @@
 
 import ast
 import base64
-import io
 import json
 import warnings
 from collections.abc import Iterable, Mapping
@@ -112,7 +111,7 @@ class Study(Design):
         drawn = recipe.save(stem, self.style) if stem else recipe.draw(self.style, ["png"])
         # nbval compares the text and not the picture, so the text carries a digest of what was drawn.
         words = f"{caption} [{drawn['digest'].decode()}]"
-        picture = {"image/png": base64.b64encode(_fewer_colours(drawn["png"])).decode(), "text/plain": words}
+        picture = {"image/png": base64.b64encode(drawn["png"]).decode(), "text/plain": words}
         display(picture, metadata={"image/png": {"width": SCREEN_PIXELS, "alt": alt_text(recipe)}}, raw=True)
         say(f"*{caption}*")
 
@@ -162,7 +161,7 @@ class Study(Design):
                 "left_out": self.left_out,
                 "files": self.files,
             }
-            run |= {"failures": failures, "computed": self.runner.n_computed, "units": sorted(self.runner.units)}
+            run |= {"failures": failures, "computed": self.runner.n_computed, "units": self.runner.stored_keys}
             write_atomically(
                 self.output_dir / "results" / "runs" / f"{self.name}.json", json.dumps(run, default=str).encode()
             )
@@ -180,14 +179,3 @@ def show(table: pd.DataFrame, digits: int = 2, *, bold: Mapping[str, str] | None
 
 def _skipped(what: str, needs: str) -> None:
     say(f"*Skipped {literal(what)}: it needs {needs or 'results'}, and these parameters give none.*")
-
-
-def _fewer_colours(png: bytes) -> bytes:
-    """A third of the size, which keeps the notebooks quick to open."""
-    from PIL import Image
-
-    picture = (
-        Image.open(io.BytesIO(png)).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
-    )
-    picture.save(buffer := io.BytesIO(), "png")
-    return buffer.getvalue()

@@ -6,20 +6,19 @@ from pathlib import Path
 from xai_helpers.cli.notebooks import COPY_MARK
 from xai_helpers.errors import UsageError
 from xai_helpers.ownership import check_replaceable
-from xai_helpers.paths import NOTEBOOKS, ROOT
-from xai_helpers.reporting.site import COPIED_MANUAL
+from xai_helpers.paths import NOTEBOOKS
+from xai_helpers.reporting.manual import IN_A_COPY, MANUAL, with_manual_at
 
 
 def main(given: Namespace) -> None:
-    folder, manual = given.folder, given.folder / COPIED_MANUAL
-    # JupyterLab opens nothing above the folder that it starts in, so the manual goes inside the copy.
+    folder, manual = given.folder, given.folder / IN_A_COPY
     notebooks = {
-        folder / path.name: path.read_bytes().replace(b"](../docs/", f"]({COPIED_MANUAL}/".encode())
+        folder / path.name: with_manual_at(IN_A_COPY, path.read_text("utf-8")).encode()
         for path in sorted(NOTEBOOKS.glob("*.ipynb"))
     }
     pages = {
         manual / path.name: path.read_bytes().replace(b"](../notebooks/", b"](../")
-        for path in sorted((ROOT / "docs").glob("*.md"))
+        for path in sorted(MANUAL.glob("*.md"))
     }
     files = notebooks | {path: text for path, text in pages.items() if not _holds(path, text)}
     for path in (folder, manual):

@@ -6,13 +6,15 @@ import logging
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from xai_helpers import errors
 from xai_helpers.errors import UsageError, check_name
 from xai_helpers.ownership import AUDIT_FILES
-from xai_helpers.paths import NOTEBOOKS
+from xai_helpers.paths import NOTEBOOKS, write_atomically
+from xai_helpers.reporting.manual import IN_A_COPY, MANUAL, with_manual_at
 
 COPY_MARK = ".xai-study"  # in a folder made by `init`
 FIGURE_FILES = ("csv", "json", "pdf", "png", "svg")
@@ -54,7 +56,7 @@ def outputs(path: Path) -> list[str]:
     return [*patterns, *AUDIT_FILES] if "audit_of(" in code else patterns
 
 
-def execute(path: Path, out: Path, parameters: Mapping[str, Any]) -> None:
+def execute(path: Path, out: Path, parameters: Mapping[str, Any], manager: type | None = None) -> None:
     """Run a notebook through papermill, in the working directory, so that a user's relative paths hold."""
     import papermill
 
@@ -62,11 +64,12 @@ def execute(path: Path, out: Path, parameters: Mapping[str, Any]) -> None:
     os.environ["XAI_TERMINAL"] = "1"
     for logger in ("papermill", "asyncio"):  # they would add tracebacks to an error's one line, or to Ctrl-C's
         logging.getLogger(logger).setLevel(logging.CRITICAL)
-    kernel = {
+    kernel: dict[str, Any] = {
         "kernel_name": "python3",
         "shutdown_kernel": "immediate",
         "extra_arguments": ["--IPKernelApp.capture_fd_output=False", "--log-level=ERROR"],
     }
+    kernel |= {"kernel_manager_class": manager} if manager else {}
     places = [str(place).replace("{", "{{").replace("}", "}}") for place in (path, out)]  # papermill formats them
     try:
         papermill.execute_notebook(
@@ -80,3 +83,7 @@ def execute(path: Path, out: Path, parameters: Mapping[str, Any]) -> None:
         ) from error
     except RuntimeError as error:  # the kernel died
         raise UsageError(f"{path.stem} stopped: {error}. If memory ran out, run again with fewer --jobs.") from error
+    manual = path.with_name(IN_A_COPY) if path.with_name(COPY_MARK).exists() else MANUAL
+    with suppress(ValueError):  # on Windows, no relative path leads to another drive
+        folder = Path(os.path.relpath(manual, out.parent)).as_posix()
+        write_atomically(out, with_manual_at(folder, out.read_text("utf-8")).encode())

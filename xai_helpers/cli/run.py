@@ -1,30 +1,30 @@
 """`xai-study run`: check everything, then execute the notebooks."""
 
-import hashlib
 import json
 import os
 import time
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from joblib import effective_n_jobs
 
+from xai_helpers.cli.kernels import forking
 from xai_helpers.cli.notebooks import FINDINGS_LAST, all_notebooks, declared_parameters, execute, find, outputs
 from xai_helpers.engine.shared_pool import share_pool
 from xai_helpers.engine.workers import connect
 from xai_helpers.errors import UsageError, check_name
 from xai_helpers.ownership import claim
-from xai_helpers.paths import NOTEBOOKS, ROOT, cache_dir, write_atomically
+from xai_helpers.paths import NOTEBOOKS, ROOT
 from xai_helpers.plots import check_style
 from xai_helpers.studies.design import Design, is_binary
 from xai_helpers.studies.parameters import PARAMETERS, check_folder, is_as_recorded, read_yaml
 
 STUDY_TWO_PART = {"07": "two", "08": "rules", "09": "features", "11": "two"}
 MOST_AT_ONCE = 4
-ONLY_SHOW = {name for name, parameter in PARAMETERS.items() if parameter.only_shows}
 
 
 @dataclass(frozen=True)
@@ -34,21 +34,14 @@ class Task:
     out: Path
 
     @property
-    def mark(self) -> Path:
-        """Exists once this notebook has run with these parameters. It only decides what may run side by side."""
-        deciding = {
-            name: value for name, value in self.parameters.items() if name == "profile" or name not in ONLY_SHOW
-        }
-        return cache_dir() / "runs" / hashlib.sha256(f"{self.path.stem}{deciding}".encode()).hexdigest()[:16]
+    def is_light(self) -> bool:
+        """Whether it spends much of its time reading and drawing, while the workers could serve another notebook."""
+        is_quick = self.parameters.get("profile") == "quick" and not self.parameters.get("scheduler")
+        return is_quick or is_as_recorded(self.parameters)
 
-    @property
-    def is_stored(self) -> bool:
-        return not self.parameters.get("fresh") and (is_as_recorded(self.parameters) or self.mark.exists())
-
-    def run(self) -> None:
+    def run(self, manager: type | None = None) -> None:
         start = time.perf_counter()
-        execute(self.path, self.out / "notebooks" / self.path.name, self.parameters)
-        write_atomically(self.mark, b"")
+        execute(self.path, self.out / "notebooks" / self.path.name, self.parameters, manager)
         print(f"{self.path.stem:<30}{time.perf_counter() - start:6.0f} s", flush=True)
         if (report := self.out / "results" / "runs" / f"{self.path.stem}.json").exists():
             for reason in sorted({_failure(line) for line in json.loads(report.read_bytes())["failures"]}):
@@ -70,15 +63,12 @@ def _run(tasks: list[Task], given: Namespace) -> None:
         os.environ["XAI_FRESH_SINCE"] = str(time.time())
     n_jobs = effective_n_jobs(tasks[0].parameters.get("n_jobs", 1))
     share_pool(n_jobs)
-    # A notebook with work to do gets every worker. Those that only read and draw run side by side.
-    stored = [task for task in tasks if task.is_stored and not given.record]
-    for task in (task for task in tasks if task not in stored):
-        task.run()
-    pool = ThreadPoolExecutor(min(n_jobs, MOST_AT_ONCE))
-    try:
-        list(pool.map(Task.run, stored))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    at_once = min(n_jobs, len(tasks), MOST_AT_ONCE) if all(task.is_light for task in tasks) else 1
+    with ThreadPoolExecutor(at_once) as threads, forking(len(tasks)) as manager:
+        try:
+            list((threads.map if at_once > 1 else map)(partial(Task.run, manager=manager), tasks))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
     if given.record:
         from xai_helpers.cli.recording import record
 

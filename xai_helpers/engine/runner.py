@@ -2,14 +2,15 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from xai_helpers.engine.code import running_code
-from xai_helpers.engine.shared_pool import POOL_VARIABLE, run_on_shared_pool
+from xai_helpers.engine.shared_pool import POOL_VARIABLE, run_on_shared_pool, turn_at_shared_pool
 from xai_helpers.engine.store import Cache, Record, Stored
 from xai_helpers.engine.unit import Failure, Labels, Tables, Unit, first_rows
 from xai_helpers.engine.workers import OTHER_CODE, Done, Job, execute, run_locally, run_on_cluster, stop_local_workers
@@ -17,6 +18,7 @@ from xai_helpers.errors import UsageError
 from xai_helpers.progress import progress
 
 Labelled = tuple[Labels, Unit]
+Start = Callable[[list[Job]], Iterator[Done]]
 LABELS = ["dataset", "seed", "method", "black_box", "learner", "labels", "status"]  # of a table with no lines
 
 
@@ -36,24 +38,28 @@ class Runner:
         self.record = Record() if use_record and not since else None
         self.results: dict[str, Tables | Failure] = {}
         self.units: dict[str, Unit] = {}  # all that were asked for, and all that those need
+        self.cut_from: dict[str, str] = {}  # the key of the stored unit with more rows
         self.n_computed, self.has_own_workers = 0, False
 
     def run(self, units: Iterable[Unit], doing: str = "Computing") -> None:
         """Make every unit's result, or its failure, available as `runner[unit]`."""
-        missing = [unit for unit in self._noted(units) if unit.key not in self.results]
-        missing = self._not_in(self.record, missing)
-        if not missing:
-            return
-        code = running_code()  # now, because a cell may have changed it since the last call
+        if missing := self._not_in(self.record, self._noted(units)):
+            self._find(missing, doing, running_code())  # hashed now, because a cell may have changed it
+
+    def _find(self, units: list[Unit], doing: str, code: str) -> None:
         cache = Cache(self.since, code) if self.use_cache else None
-        missing = self._not_among_longer(cache, self._not_in(cache, missing))
-        if needed := [need for unit in missing for need in unit.needs()]:
-            self.run(needed, "Preparing")
+        missing = self._not_among_longer(cache, self._not_in(cache, units))
+        if needed := self._not_in(self.record, self._noted(need for unit in missing for need in unit.needs())):
+            self._find(needed, "Preparing", code)
         for unit in missing:
             if failures := [result for need in unit.needs() if isinstance(result := self[need], Failure)]:
                 self.results[unit.key] = failures[0]
-        if pending := [unit for unit in missing if unit.key not in self.results]:
-            self._compute(pending, doing, code, cache)
+        if not (pending := self._not_in(None, missing)):
+            return
+        if self.scheduler or self.n_jobs == 1 or POOL_VARIABLE not in os.environ:
+            return self._compute(pending, doing, code, cache, self._start)
+        with turn_at_shared_pool() as pool:  # meanwhile, another notebook may have done some of the work
+            self._compute(self._not_in(cache, pending), doing, code, cache, partial(run_on_shared_pool, pool=pool))
 
     def __getitem__(self, unit: Unit) -> Tables | Failure:
         if unit.key not in self.results:
@@ -81,6 +87,11 @@ class Runner:
         return head.reset_index(drop=True).join(body)
 
     @property
+    def stored_keys(self) -> list[str]:
+        """The stored units that the results rest on."""
+        return sorted({self.cut_from.get(key, key) for key in self.units})
+
+    @property
     def failures(self) -> dict[Unit, str]:
         return {self.units[key]: result.reason for key, result in self.results.items() if isinstance(result, Failure)}
 
@@ -94,34 +105,35 @@ class Runner:
 
     def _not_in(self, store: Record | Cache | None, units: list[Unit]) -> list[Unit]:
         for unit in units:
-            if store and (stored := store.get(unit.key)):
+            if store and unit.key not in self.results and (stored := store.get(unit.key)):
                 self.results[unit.key] = stored.tables
         return [unit for unit in units if unit.key not in self.results]
 
     def _not_among_longer(self, cache: Cache | None, units: list[Unit]) -> list[Unit]:
         """Serve units from stored ones that have more rows, and return the others."""
         stores: list[Record | Cache] = [store for store in (self.record, cache) if store]
-        for store in stores if any(unit.rows for unit in units) else ():
+        shorter = [unit for unit in units if unit.rows and not unit.needs_own_costs]
+        for store in stores if shorter else ():
             sizes = defaultdict(list)
             for digest, _, n_rows in (key.partition("-") for key in store.stored_keys()):
                 sizes[digest].append(int(n_rows or 0))
-            for unit in (unit for unit in units if unit.rows and unit.key not in self.results):
+            for unit in self._not_in(None, shorter):
                 digest, wanted = unit.key.split("-")
                 most = max(sizes[digest], default=0)
-                if most > int(wanted) and (longer := store.get(f"{digest}-{most}")):
-                    self._keep(cache, unit, first_rows(longer.tables, int(wanted)), seconds=0)
-        return [unit for unit in units if unit.key not in self.results]
+                if most > int(wanted) and (longer := store.get(key := f"{digest}-{most}")):
+                    self.results[unit.key], self.cut_from[unit.key] = first_rows(longer.tables, int(wanted)), key
+        return self._not_in(None, units)
 
     def _keep(self, cache: Cache | None, unit: Unit, tables: Tables, seconds: float) -> None:
         stored = Stored({"kind": unit.kind, "labels": unit.labels, "seconds": seconds}, tables)
         self.results[unit.key] = (cache.put(unit.key, stored) if cache else stored).tables
 
-    def _compute(self, units: list[Unit], doing: str, code: str, cache: Cache | None) -> None:
+    def _compute(self, units: list[Unit], doing: str, code: str, cache: Cache | None, start: Start) -> None:
         jobs = {}
         for unit in units:
             arguments = {name: self._resolved(value) for name, value in unit.arguments.items()}
             jobs[unit.key] = Job(unit.key, unit.function, arguments, code)
-        for done in progress(self._start(list(jobs.values())), doing, total=len(jobs), after_seconds=1):
+        for done in progress(start(list(jobs.values())), doing, total=len(jobs), after_seconds=1):
             if done.result == OTHER_CODE and not self.scheduler:  # only this process has the code that was hashed
                 done = execute(jobs[done.key])
             if isinstance(done.result, Failure):
@@ -133,8 +145,6 @@ class Runner:
     def _start(self, jobs: list[Job]) -> Iterator[Done]:
         if self.scheduler:
             return run_on_cluster(jobs, self.scheduler)
-        if self.n_jobs != 1 and POOL_VARIABLE in os.environ:
-            return run_on_shared_pool(jobs)
         self.has_own_workers |= self.n_jobs != 1 and len(jobs) > 1
         return run_locally(jobs, self.n_jobs if self.has_own_workers else 1)
 

@@ -6,9 +6,9 @@ The command line serves it on the loopback address, with a secret key that the n
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from multiprocessing import AuthenticationError
-from multiprocessing.connection import Client, Listener
+from multiprocessing.connection import Client, Connection, Listener
 from threading import Thread
 
 from xai_helpers.engine.workers import Done, Job, run_locally
@@ -20,7 +20,7 @@ POOL_VARIABLE = "XAI_POOL"
 def share_pool(n_jobs: int) -> None:
     """Serve a pool to this process's children for as long as it lives."""
     key = secrets.token_hex()
-    listener = Listener(("127.0.0.1", 0), authkey=key.encode())  # a socket file would not fit a long TMPDIR
+    listener = Listener(("127.0.0.1", 0), backlog=8, authkey=key.encode())  # a socket file would not fit a long TMPDIR
     os.environ[POOL_VARIABLE] = f"{key} {listener.address[1]}"
 
     def serve() -> None:
@@ -33,15 +33,22 @@ def share_pool(n_jobs: int) -> None:
                         notebook.send(done)
                 except Exception as error:
                     notebook.send(f"{type(error).__name__}: {' '.join(str(error).split())}")
+                notebook.poll(None)  # its turn ends when it has stored the results, and hangs up
 
     Thread(target=serve, daemon=True).start()
 
 
-def run_on_shared_pool(jobs: list[Job]) -> Iterator[Done]:
+@contextmanager
+def turn_at_shared_pool() -> Iterator[Connection]:
+    """Wait until no other notebook uses the pool."""
     key, port = os.environ[POOL_VARIABLE].split(" ", 1)
     with Client(("127.0.0.1", int(port)), authkey=key.encode()) as pool:
-        pool.send(jobs)
-        for _ in jobs:
-            if isinstance(done := pool.recv(), str):
-                raise UsageError(f"The workers stopped. {done} Finished work is kept; try fewer --jobs.")
-            yield done
+        yield pool
+
+
+def run_on_shared_pool(jobs: list[Job], pool: Connection) -> Iterator[Done]:
+    pool.send(jobs)
+    for _ in jobs:
+        if isinstance(done := pool.recv(), str):
+            raise UsageError(f"The workers stopped. {done} Finished work is kept; try fewer --jobs.")
+        yield done

@@ -69,11 +69,11 @@ class DamagedError(UsageError):
     """A stored file cannot be read."""
 
 
-def _unpack(content: bytes, path: Path) -> Stored:
+def _unpack(content: bytes, path: Path, *, with_tables: bool = True) -> Stored:
     try:
         with ZipFile(io.BytesIO(content)) as archive:
             about = _checked(json.loads(archive.read("unit.json")), path)
-            tables = {name: _parquet(archive.read(f"{name}.parquet")) for name in about["tables"]}
+            tables = {name: _parquet(archive.read(f"{name}.parquet")) for name in about["tables"] if with_tables}
         return Stored({name: about[name] for name in ("kind", "labels", "seconds")}, tables)
     except UsageError:
         raise
@@ -127,7 +127,9 @@ class Record:
             self._files[kind, name] = whole.drop(columns="unit"), whole.groupby("unit").indices
         whole, lines = self._files[kind, name]
         own = lines.get(key, [0, -1])
-        return whole.iloc[own[0] : own[-1] + 1].reset_index(drop=True)
+        part = whole.iloc[own[0] : own[-1] + 1]
+        part.index = pd.RangeIndex(len(part))  # several times as fast as reset_index
+        return part
 
     def replace(self, units: Mapping[str, Stored], about: Mapping[str, Any]) -> None:
         """Make the record hold exactly these units."""
@@ -173,14 +175,21 @@ def read_units(kind: str, table: str, folder: str | Path | None = None) -> pd.Da
     place = Path(folder) if folder else record_dir()
     record = Record(place)
     cached = sorted(place.glob("units/*/*.zip"), key=lambda path: (path.stat().st_mtime, path))
-    units = {path.stem: _unpack(path.read_bytes(), path) for path in cached}
+    files = {path.stem: path for path in cached}
     kinds = {key: about["kind"] for key, about in record.manifest["units"].items()}
-    if not units and not kinds:
+    kinds |= {key: _unpack(path.read_bytes(), path, with_tables=False).about["kind"] for key, path in files.items()}
+    if not kinds:
         raise UsageError(f"{place} holds no stored results; name a record folder or a cache folder.")
-    check_name("kind of unit", kind, sorted({*kinds.values(), *(stored.about["kind"] for stored in units.values())}))
-    chosen = {key: stored for key in kinds if kinds[key] == kind and (stored := record.get(key))}
-    chosen |= {key: stored for key, stored in units.items() if stored.about["kind"] == kind}
+    check_name("kind of unit", kind, sorted(set(kinds.values())))
+    keys = (key for key in kinds if kinds[key] == kind)
+    found = {key: _unpack(files[key].read_bytes(), files[key]) if key in files else record.get(key) for key in keys}
+    chosen = {key: stored for key, stored in found.items() if stored}
     check_name("table", table, sorted({name for stored in chosen.values() for name in stored.tables}))
     having = {key: stored for key, stored in chosen.items() if table in stored.tables}
-    parts = [stored.tables[table].assign(unit=key, **stored.about["labels"]) for key, stored in having.items()]
-    return pd.concat(parts, ignore_index=True)
+    bodies = [stored.tables[table] for stored in having.values()]
+    labels = pd.DataFrame([{"unit": key} | stored.about["labels"] for key, stored in having.items()])
+    labels = labels.loc[labels.index.repeat(list(map(len, bodies)))].reset_index(drop=True)
+    body = pd.concat([one for one in bodies if len(one)] or bodies, ignore_index=True)
+    return body.assign(
+        **{name: column.fillna(body[name]) if name in body else column for name, column in labels.items()}
+    )

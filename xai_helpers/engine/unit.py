@@ -36,13 +36,15 @@ class Unit:
     """An argument with a `load` method arrives as what that returns, and a `Unit`, or a list of them, as its result.
 
     `rows` names the argument that counts its rows, if no row's result depends on the others. Then a stored unit
-    with more rows can serve. `relabel` overrides the labels that the arguments give; None removes one.
+    with more rows can serve, unless it `needs_own_costs`: work that rows share is spread over all of them.
+    `relabel` overrides the labels that the arguments give; None removes one.
     """
 
     function: Callable[..., Tables]
     arguments: Mapping[str, Any]
     rows: str | None = None
     relabel: Labels = field(default_factory=dict)
+    needs_own_costs: bool = False
 
     @property
     def kind(self) -> str:

@@ -52,7 +52,7 @@ def tree(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     if room < 8:
         return _outline(table, ax)
     deepest = table["depth"].max()
-    layout = Panels(table, None, ax, height=5.2 * deepest - 1)
+    layout = Panels(table, None, ax, height=5.8 * deepest - 1)
     axes = layout.axes[0]
     across = {leaf: float(place) for place, leaf in enumerate(leaves)}
     for node in table["node"][::-1]:
@@ -62,7 +62,7 @@ def tree(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
         x, y = across[node.node], node.depth
         if node.parent in across:
             axes.plot([across[node.parent], x, x], [y - 1, y - 1, y], **_branch(node.on_path))
-            axes.text(x, y - 0.6, plain(node.branch), **_CENTRED, **_ON_LINE)
+            axes.text(x, y - 0.5, plain(node.branch), **_CENTRED, **_ON_LINE)
         ink = "black" if node.on_path else "0.35"
         parts = re.split(r" (?=\([^()]*\)$)", str(node.name))  # a closing remark, such as the rows, gets its own line
         words = "\n".join(plain(part, room if node.node in leaves else room * 1.4, 2) for part in parts)

@@ -42,6 +42,8 @@ def named(names: object) -> str:
     """Return the title of a name, or of several, as in "LIME, SHAP and ACV"."""
     several = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     titles = [literal(title(name)) for name in several]
+    if len(titles) > 2 and any(", " in one for one in titles):  # as in "LIME, undiscretised"
+        return f"{'; '.join(titles[:-1])}; and {titles[-1]}"
     return " and ".join(filter(None, [", ".join(titles[:-1]), *titles[-1:]])) or "none"
 
 

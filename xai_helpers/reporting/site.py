@@ -13,9 +13,9 @@ from urllib.parse import unquote
 from xai_helpers.errors import UsageError
 from xai_helpers.paths import NOTEBOOKS, ROOT
 from xai_helpers.reporting.figures import Recipe, alt_text
+from xai_helpers.reporting.manual import FROM_NOTEBOOKS, with_manual_at
 
 THEME = Path(__file__).with_name("site_theme")
-COPIED_MANUAL = "manual"  # its folder in a copy made by `init`, beside the notebooks
 READING_ORDER = {
     "Overview": {"00_overview": "Overview"},
     "Study one": {
@@ -125,7 +125,7 @@ def notebook_page(notebook: dict[str, Any], absent: Collection[str] = ()) -> dic
     """Return the notebook as the site shows it."""
 
     def relinked(lines: str | list[str]) -> str:
-        return site_links("".join(lines).replace(f"]({COPIED_MANUAL}/", "](../docs/"), absent)
+        return site_links(with_manual_at(FROM_NOTEBOOKS, "".join(lines)), absent)
 
     cells = []
     for cell in notebook["cells"]:

@@ -72,8 +72,8 @@ def values_to_settle(found: Interval, bounds: Sequence[float]) -> float:
 
 
 def bootstrap_interval(values: Any, level: float = LEVEL) -> Interval:
-    """The mean with a seeded percentile bootstrap interval."""
-    x = _known(values)
+    """The mean with a seeded percentile bootstrap interval, whatever the order of the values."""
+    x = np.sort(_known(values))
     if len(x) < 2:
         return t_interval(x)
     means = x[stream("bootstrap", len(x)).integers(len(x), size=(RESAMPLES, len(x)))].mean(axis=1)

@@ -165,6 +165,7 @@ class BlackBoxGrid:
     most_rows: int | None
     n_repeats: int = 1  # the first run is scored, and the others only show its stability
     one_each: bool = False  # each data set gets one of the black boxes, by lot from its name
+    compares_costs: bool = False  # then every explainer is run on just `n_rows`
     metrics: Mapping[str, Any] = field(default_factory=dict)
 
     def but(self, **changes: Any) -> "BlackBoxGrid":
@@ -189,7 +190,8 @@ class BlackBoxGrid:
     def runs(self, answers: Unit, explainer: Explainer) -> list[Unit]:
         rows = "n_rows" if explainer.own is None else None
         repeats = range(0 if explainer.base == "perfect" else self.n_repeats)
-        return [Unit(explanations, {**answers.arguments, "explainer": explainer, "repeat": n}, rows) for n in repeats]
+        each = ({**answers.arguments, "explainer": explainer, "repeat": n} for n in repeats)
+        return [Unit(explanations, arguments, rows, needs_own_costs=self.compares_costs) for arguments in each]
 
     def table(self, name: str = "summary") -> pd.DataFrame:
         """Each black box's `summary`, its `features`, or the exact answers for its `rows`."""

@@ -245,7 +245,7 @@ class Design(Parameters):
         baselines = EXPLAINER.many([*AS_PEOPLE_RUN_THEM, *OTHER_BUDGETS])
         everyone = {one.name: one for one in [*baselines, *(self.explainers if self.was_given("explainers") else ())]}
         return self.black_box_grid("all").but(
-            explainers=sorted(everyone.values(), key=lambda one: one.name in CONTROLS)
+            explainers=sorted(everyone.values(), key=lambda one: one.name in CONTROLS), compares_costs=True
         )
 
     @property

@@ -42,6 +42,7 @@ _WORDS = {
     "published+acv_targets": "ACV targets",
     "published+lime_sample": "LIME sample",
     "authors": "Authors'",
+    "authors_estimate": "Authors' estimate",
     "ours": "Ours",
     "truth": "Truth",
     "twin": "Re-seeded black box",
