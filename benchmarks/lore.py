@@ -29,6 +29,7 @@ def run() -> pd.DataFrame:
     table = load_dataset("adult")
     parts, forest = parts_of(table, 0, None), fitted_black_box(table, BLACK_BOXES["forest"], 0, None)
     lore, rows, others = Lore(forest).fit(parts.first.X), parts.explanation.X.head(ROWS), parts.validation.X
+    lore.explain(others.head(1))  # compiling is not timed
     rules, seconds = timed(lambda: [local.rule for local in lore.explain(rows)])
     encoded, codes = lore.encoder_.transform(others), lore.encoder_.codes
     covers, labels = np.array([rule.covers(encoded) for rule in rules]), np.array([rule.label for rule in rules])

@@ -1,29 +1,28 @@
-"""The quick profile on two workers, from an empty cache, and the commands that follow it."""
+"""The quick profile on two workers from an empty cache, beside the first release's, and the commands that follow it."""
 
+from contextlib import chdir
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 
 from benchmarks.measuring import watched
+from benchmarks.release import first_release
+from xai_helpers.paths import ROOT
 
-FIRST_RUNS = {
-    "01 to 06": "1 2 3 4 5 6",
-    "01 to 09": "1 2 3 4 5 6 7 8 9",
-    "all but 13": "1 2 3 4 5 6 7 8 9 10 11 12 0",
-}
-IN_TURN = {"all": "run", "all again": "run", "every figure in another style": "figures --style one_column"}
+IN_TURN = {"quick": "run", "quick again": "run", "every figure in another style": "figures --style one_column"}
 
 
-def measure(name: str, words: str, folder: str) -> dict[str, object]:
-    command = ["-m", "xai_helpers", *words.split(), "--jobs", 2, "--out", folder]
-    return {"command": name} | watched(*command, XAI_CACHE_DIR=folder)
+def in_turn(commands: dict[str, str], checkout: Path) -> list[dict[str, object]]:
+    with TemporaryDirectory() as folder, chdir(folder):
+        variables = {"XAI_CACHE_DIR": folder, "NUMBA_CACHE_DIR": folder, "PYTHONPATH": checkout}
+        return [
+            {"command": name, **watched("-m", "xai_helpers", *words.split(), "--jobs", 2, **variables)}
+            for name, words in commands.items()
+        ]
 
 
 def run() -> pd.DataFrame:
-    lines = []
-    for name, notebooks in FIRST_RUNS.items():
-        with TemporaryDirectory() as folder:
-            lines.append(measure(name, f"run {notebooks}", folder))
-    with TemporaryDirectory() as folder:
-        lines += [measure(name, words, folder) for name, words in IN_TURN.items()]
+    with first_release() as old:
+        lines = in_turn({"quick, at the first release": "run"}, old) + in_turn(IN_TURN, ROOT)
     return pd.DataFrame([*lines, {"command": "help"} | watched("-m", "xai_helpers", "--help")])

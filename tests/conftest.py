@@ -16,6 +16,10 @@ os.environ |= {"XAI_CACHE_DIR": _CACHE.name, "XAI_OFFLINE": "1", "OPENBLAS_NUM_T
 os.environ.setdefault("NUMBA_CACHE_DIR", str(ROOT / ".pytest_cache" / "kernels"))
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
+
+
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     """An empty cache, and a working directory, of the test's own."""

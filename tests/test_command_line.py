@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import nbformat
@@ -102,7 +103,11 @@ def test_ctrl_c_stops_busy_workers_without_a_traceback(cache, notebooks):
         while len(list(Path().glob("*.busy"))) < 2 and process.poll() is None:
             time.sleep(0.1)
         os.killpg(process.pid, signal.SIGINT)
-        _, errors = process.communicate(timeout=120)
+        try:
+            _, errors = process.communicate(timeout=120)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
     assert process.returncode == 130
     assert "Finished work is kept" in errors
     assert "Traceback" not in errors

@@ -16,6 +16,7 @@ NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 NBVAL = ["-m", "pytest", "--nbval", "--nbval-current-env", "-q", "-p", "no:cacheprovider", "-p", "no:xdist"]
 
 
+@pytest.mark.long
 def test_the_quick_profile_runs_from_an_empty_cache(cache, tmp_path):
     done = python("-m", "xai_helpers", "run", "--jobs", 2, XAI_DATA_DIR="")
     assert done.returncode == 0, done.stderr
@@ -73,6 +74,7 @@ SMALLEST |= {
 SMALLEST |= {"black_boxes": {"base": "forest", "n_estimators": 3}, "learners": "small_tree", "table_rows": 100}
 
 
+@pytest.mark.long
 def test_every_notebook_runs_with_the_smallest_parameters(cache):
     for path in NOTEBOOKS:
         text, figures = executed(path, SMALLEST | {"black_box": SMALLEST["black_boxes"]})
@@ -121,6 +123,7 @@ def test_plain_papermill_refuses_an_unknown_parameter(cache):
     assert not cache.exists()
 
 
+@pytest.mark.long
 def test_the_committed_outputs_are_what_the_record_gives(cache):
     done = python(*NBVAL, *NOTEBOOKS, XAI_DATA_DIR="")
     assert done.returncode == 0, done.stdout[-3000:]

@@ -27,6 +27,7 @@ def test_a_name_takes_its_arguments_in_their_order(name):
         signature.bind(*positional, **{one[1:]: None for one in arguments if one.startswith("*")})
 
 
+@pytest.mark.long
 def test_the_released_notebooks_run(cache):
     small = {"profile": "quick", "datasets": "heart", "models": ["tree", "logistic"], "n_rows": 3, "n_repeats": 1}
     small |= {"n_splits": 1, "black_boxes": "shallow_forest", "learning_rows": 100}

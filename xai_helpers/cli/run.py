@@ -14,7 +14,7 @@ from joblib import effective_n_jobs
 
 from xai_helpers.cli.kernels import forking
 from xai_helpers.cli.notebooks import FINDINGS_LAST, all_notebooks, declared_parameters, execute, find, outputs
-from xai_helpers.engine.shared_pool import share_pool
+from xai_helpers.engine.shared_pool import shared_pool
 from xai_helpers.engine.workers import connect
 from xai_helpers.errors import UsageError, check_name
 from xai_helpers.ownership import claim
@@ -62,9 +62,8 @@ def _run(tasks: list[Task], given: Namespace) -> None:
     if given.fresh or any(task.parameters.get("fresh") for task in tasks):
         os.environ["XAI_FRESH_SINCE"] = str(time.time())
     n_jobs = effective_n_jobs(tasks[0].parameters.get("n_jobs", 1))
-    share_pool(n_jobs)
     at_once = min(n_jobs, len(tasks), MOST_AT_ONCE) if all(task.is_light for task in tasks) else 1
-    with ThreadPoolExecutor(at_once) as threads, forking(len(tasks)) as manager:
+    with ThreadPoolExecutor(at_once) as threads, shared_pool(n_jobs), forking(len(tasks)) as manager:
         try:
             list((threads.map if at_once > 1 else map)(partial(Task.run, manager=manager), tasks))
         finally:

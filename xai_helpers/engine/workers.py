@@ -2,7 +2,8 @@
 
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from xai_helpers.engine.unit import Failure, Tables
 from xai_helpers.errors import UsageError
 
 CONNECT_SECONDS = 5
+QUEUED_PER_THREAD = 8
 OTHER_CODE = Failure("The worker has other code or libraries than the client; install the same.")
 
 
@@ -52,11 +54,12 @@ def _threads() -> ThreadpoolController:
     return ThreadpoolController()  # finding the libraries takes longer than many a unit
 
 
-def run_locally(jobs: list[Job], n_jobs: int) -> Iterator[Done]:
+def run_locally(jobs: list[Job], n_jobs: int) -> Generator[Done, None, None]:
     from joblib import Parallel, delayed, parallel_config
 
     # joblib replaces a worker that has grown by 300 MB, as importing the explainers makes it. No work is lost.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+    warnings.filterwarnings("ignore", r"\d+ tasks ", module="joblib")  # were cancelled, when a run is stopped
     with parallel_config("loky", inner_max_num_threads=1):
         pool = Parallel(n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
     yield from pool(delayed(execute)(job) for job in jobs)
@@ -89,11 +92,17 @@ def run_on_cluster(jobs: list[Job], address: str) -> Iterator[Done]:
     from distributed import KilledWorker, as_completed
 
     with connect(address) as client:
-        futures = {client.submit(execute, job, pure=False): job.key for job in jobs}
-        for future in as_completed(futures, loop=client.loop):
+        waiting, keys = deque(jobs), {}
+        running = as_completed(loop=client.loop)
+        while waiting or keys:
+            # Each job carries its table, so thousands at once would fill the scheduler's memory.
+            room = QUEUED_PER_THREAD * max(sum(client.nthreads().values()), 1)
+            while waiting and len(keys) < room:
+                job = waiting.popleft()
+                running.add(future := client.submit(execute, job, pure=False))
+                keys[future] = job.key
+            key = keys.pop(future := next(running))
             try:
                 yield future.result()
             except KilledWorker:
-                yield Done(
-                    futures[future], Failure("Every worker that tried this unit died; give them more memory."), 0
-                )
+                yield Done(key, Failure("Every worker that tried this unit died; give them more memory."), 0)

@@ -147,7 +147,7 @@ class Grid:
                 status = next(reasons, NOT_APPLICABLE)
                 blocks += [labels | {"cut": cut, "status": status, "row": [np.nan]} for cut in cuts]
                 continue
-            rows = dict(answers[box, truth].diagnostics)
+            rows: dict[str, Any] = dict(answers[box, truth].diagnostics)
             if "diagnostics" in found:
                 rows |= dict(zip(*(found["diagnostics"][name].tolist() for name in ("name", "values")), strict=True))
             sides = answers[box, truth], as_attribution(found, with_its_set=explainer.base != "perfect")
