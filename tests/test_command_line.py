@@ -115,7 +115,7 @@ def test_ctrl_c_stops_busy_workers_without_a_traceback(cache, notebooks):
 
 def test_each_notebook_starts_afresh_and_shows_its_own_plots(cache):
     code = "import sklearn, matplotlib.pyplot as plt; assert not hasattr(sklearn, 'mine'); sklearn.mine = plt.plot([1])"
-    cells = [new_code_cell("n_jobs = 1", metadata={"tags": ["parameters"]}), new_code_cell(code)]
+    cells = [new_code_cell("profile = n_jobs = 1", metadata={"tags": ["parameters"]}), new_code_cell(code)]
     metadata = nbformat.read(ROOT / "notebooks" / "07_black_box_setup.ipynb", 4).metadata
     for name, more in {"a": [], "b": [], "dies": [new_code_cell("import os; os._exit(1)")]}.items():
         nbformat.write(new_notebook(cells=cells + more, metadata=metadata), f"{name}.ipynb")

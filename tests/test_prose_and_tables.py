@@ -63,3 +63,9 @@ def test_columns_with_one_title_are_both_kept():
 
 def test_names_with_commas_stay_apart_in_a_list():
     assert named(["lime", "lime_continuous", "acv"]) == "LIME; LIME, undiscretised; and ACV"
+
+
+def test_a_wide_latex_table_stacks_its_headings():
+    table = pd.DataFrame({f"Cost & time [{n}] of all": ["1"] for n in range(6)})
+    assert r"\shortstack[r]{Cost \&\\time {[}0]\\of all}" in to_latex(table)
+    assert "shortstack" not in to_latex(table.iloc[:, :2])

@@ -35,7 +35,7 @@ def own_notebook():
         new_code_cell("def hidden_parameter(): ...", metadata={"tags": ["parameters"]}),
         new_code_cell("import hidden_import\n\n\n@cache\ndef shown(): ..."),
         new_markdown_cell("## Is it τ's (fault)?"),
-        new_code_cell("hidden_call()", outputs=outputs),
+        new_code_cell("def hidden_call(): ...", outputs=outputs, metadata={"tags": ["hide-input"]}),
     ]
     return new_notebook(cells=cells, metadata=nbformat.read(ROOT / "notebooks" / "00_overview.ipynb", 4).metadata)
 

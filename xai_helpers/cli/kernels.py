@@ -1,4 +1,4 @@
-"""Kernels for a run of several notebooks. Each is forked from one process, which has done the slow imports.
+"""Kernels for a run of several short notebooks. Each is forked from one process, which has done the slow imports.
 
 A fork shares nothing that a notebook changes, so each notebook still starts afresh.
 """
@@ -22,9 +22,9 @@ IMPORTED = ("xai_helpers.notebook", *(f"matplotlib.backends.backend_{kind}" for 
 
 
 @contextmanager
-def forking(n_notebooks: int) -> Iterator[type[AsyncKernelManager]]:
+def forking(*, if_wanted: bool) -> Iterator[type[AsyncKernelManager]]:
     """Yield a kind of kernel manager. Its forked kernels end with the block."""
-    if n_notebooks < 2 or sys.platform != "linux":  # elsewhere, forking is unsafe or impossible
+    if not if_wanted or sys.platform != "linux":  # elsewhere, forking is unsafe or impossible
         yield AsyncKernelManager
         return
     ours, theirs = Pipe()

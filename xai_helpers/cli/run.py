@@ -62,8 +62,9 @@ def _run(tasks: list[Task], given: Namespace) -> None:
     if given.fresh or any(task.parameters.get("fresh") for task in tasks):
         os.environ["XAI_FRESH_SINCE"] = str(time.time())
     n_jobs = effective_n_jobs(tasks[0].parameters.get("n_jobs", 1))
-    at_once = min(n_jobs, len(tasks), MOST_AT_ONCE) if all(task.is_light for task in tasks) else 1
-    with ThreadPoolExecutor(at_once) as threads, shared_pool(n_jobs), forking(len(tasks)) as manager:
+    are_light = len(tasks) > 1 and all(task.is_light for task in tasks)  # a long run keeps the memory for its work
+    at_once = min(n_jobs, MOST_AT_ONCE) if are_light else 1
+    with ThreadPoolExecutor(at_once) as threads, shared_pool(n_jobs), forking(if_wanted=are_light) as manager:
         try:
             list((threads.map if at_once > 1 else map)(partial(Task.run, manager=manager), tasks))
         finally:

@@ -140,10 +140,13 @@ def notebook_page(notebook: dict[str, Any], absent: Collection[str] = ()) -> dic
 
 
 def _code_cells(cell: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Yield the code, folded unless it defines something. MyST takes one alt text a cell, so figures get their own."""
+    """Yield the code, folded unless it defines something and is not tagged `hide-input`.
+
+    MyST takes one alt text a cell, so figures get their own.
+    """
     source = "".join(cell["source"])
     definition = re.search(r"^(?:@.*\n)*(?:def|class) ", source, re.M)
-    is_shown = bool(definition) and "parameters" not in cell["metadata"].get("tags", ())
+    is_shown = bool(definition) and not {"parameters", "hide-input"} & set(cell["metadata"].get("tags", ()))
     if definition and is_shown and re.search(r"^(?:import|from) ", set_up := source[: definition.start()], re.M):
         yield cell | {"source": set_up.rstrip(), "outputs": [], "metadata": {"tags": ["hide-input"]}}
         source = source[definition.start() :]

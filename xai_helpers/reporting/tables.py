@@ -3,6 +3,7 @@
 import html
 import io
 import re
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from xai_helpers.scoring.statistics import Interval, dataset_means
 from xai_helpers.studies.naming import OWN_WORDS, heading, title
 
 GAP = "–"
+LINE_LETTERS = 85  # about what fits across a page
 _FORMULA = r"^(?=[=+\-@\t\r'])(?![+-]?[\d.]+$)"  # what a spreadsheet would run; an apostrophe in front stops it
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
@@ -144,10 +146,18 @@ def _escape_latex(cell: str) -> str:
 
 
 def to_latex(text: pd.DataFrame, *, bold: Bold = None) -> str:
-    """Return a booktabs `tabular`. Columns of sentences wrap, and share what the others leave of the line."""
+    """Return a booktabs `tabular`. Columns of sentences wrap, and share what the others leave of the line.
+
+    The headings of a wide table take several lines.
+    """
     lengths = {name: max(map(len, column), default=0) for name, column in text.items()}
     long = [name for name, length in lengths.items() if length > 36]
-    left = max(0.45, 0.95 - sum(max(n, len(str(name))) + 3 for name, n in lengths.items() if name not in long) / 85)
+    widths = {name: max(n, len(str(name))) for name, n in lengths.items() if name not in long}
+    heads = {name: [str(name)] for name in text}
+    if sum(widths.values()) + 3 * len(widths) > LINE_LETTERS * (0.5 if long else 1):
+        heads |= {name: textwrap.wrap(str(name), max(lengths[name], 10), break_long_words=False) for name in widths}
+        widths = {name: max([lengths[name], *map(len, heads[name])]) for name in widths}
+    left = max(0.45, 0.95 - (sum(widths.values()) + 3 * len(widths)) / LINE_LETTERS)
 
     def alignment(name: str) -> str:
         if name in long:
@@ -157,8 +167,17 @@ def to_latex(text: pd.DataFrame, *, bold: Bold = None) -> str:
     def line(cells: Sequence[str]) -> str:
         return " & ".join(cells) + r" \\"
 
+    def stacked(name: str) -> str:
+        lines, side = r"\\".join(map(_escape_latex, heads[name])), alignment(name)
+        return f"\\shortstack[{side}]{{{lines}}}" if len(heads[name]) > 1 else lines
+
     marked = _marked_up(text, _escape_latex, bold, r"\textbf{{{}}}")
-    head = [f"\\begin{{tabular}}{{{''.join(map(alignment, text))}}}", r"\toprule", line(list(marked)), r"\midrule"]
+    head = [
+        f"\\begin{{tabular}}{{{''.join(map(alignment, text))}}}",
+        r"\toprule",
+        line(list(map(stacked, text))),
+        r"\midrule",
+    ]
     return "\n".join([*head, *map(line, marked.to_numpy().tolist()), r"\bottomrule", r"\end{tabular}", ""])
 
 
