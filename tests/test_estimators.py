@@ -263,3 +263,10 @@ def test_rules_do_not_depend_on_units(factor, shift, monkeypatch):
 
 def test_a_timestamp_is_printed_in_full():
     assert Rule.of([(0, 1_700_000_123.5, inf)], 0).describe(Encoder().fit(TABLE).space_) == "income > 1700000123.5"
+
+
+@pytest.mark.parametrize("model", [Ripper(), GA2M(light=True), Maple(n_estimators=2)], ids=repr)
+def test_a_column_of_dates_draws_a_warning(model):
+    table = pd.DataFrame({"day": pd.date_range("2020", periods=30), "size": np.arange(30.0)})
+    with pytest.warns(UserWarning, match="each time in 'day' as a category"):
+        model.fit(table, np.arange(30) // 15)

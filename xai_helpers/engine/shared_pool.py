@@ -16,7 +16,7 @@ from xai_helpers.engine.workers import Done, Job, run_locally
 from xai_helpers.errors import UsageError
 
 POOL_VARIABLE = "XAI_POOL"
-STORING_SECONDS, STOPPING_SECONDS = 2, 20
+STOPPING_SECONDS = 20
 
 
 @contextmanager
@@ -32,7 +32,6 @@ def shared_pool(n_jobs: int) -> Iterator[None]:
                 with busy, suppress(KeyboardInterrupt):  # Ctrl-C reaches the workers too
                     if not is_over.is_set():
                         _send_results(jobs, n_jobs, notebook)
-                notebook.poll(STORING_SECONDS)  # its turn ends when it has stored the results, and hangs up
 
     Thread(target=serve, daemon=True).start()
     os.environ[POOL_VARIABLE] = f"{key} {listener.address[1]}"
@@ -53,6 +52,7 @@ def _send_results(jobs: list[Job], n_jobs: int, notebook: Connection) -> None:
         with closing(run_locally(jobs, n_jobs)) as results:
             for done in results:
                 notebook.send(done)
+        notebook.poll(None)  # its turn ends when it has stored the results, and hangs up
     except Exception as error:
         notebook.send(f"{type(error).__name__}: {' '.join(str(error).split())}")
 

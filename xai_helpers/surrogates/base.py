@@ -1,5 +1,6 @@
 """What our scikit-learn estimators share: how they take a table and a target, and their tags."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,14 @@ class TableEstimator(BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X):
             self.feature_names_in_ = X.columns.to_numpy(dtype=object)
+        return table
+
+    def _learning_table(self, X: Any) -> pd.DataFrame:
+        """For a model that learns from the table itself, and has no black box to say what a date means."""
+        table = self._fitting_table(X)
+        for name in table.select_dtypes(["datetime", "datetimetz", "timedelta"]):
+            advice = "so it learns nothing about others. Turn the column into a number, such as days since a start."
+            warnings.warn(f"{type(self).__name__} takes each time in {name!r} as a category, {advice}", stacklevel=3)
         return table
 
     def _rows(self, X: Any) -> Any:

@@ -47,7 +47,7 @@ class GA2M(EitherTask):
     def fit(self, X: Any, y: Any) -> Self:
         from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
 
-        X = self._fitting_table(X)
+        X = self._learning_table(X)
         y = self._fitting_target(y, len(X))
         self.encoder_ = Encoder(keep_gaps=self.keep_gaps).fit(X)
         settings: dict[str, Any] = dict(LIGHT) if self.light else {}

@@ -53,7 +53,7 @@ class Maple(RegressorMixin, TableEstimator):
             check_count("min_samples_leaf", self.min_samples_leaf)
         if check_share("max_features", self.max_features) == 0:
             raise UsageError("max_features must be above 0: it is the share of the columns that a split may use.")
-        X = self._fitting_table(X)
+        X = self._learning_table(X)
         self.encoder_, y = Encoder(keep_gaps=self.keep_gaps).fit(X), as_target(y, len(X)).astype(float)
         self.scaler_ = StandardScaler().fit(self.encoder_.transform(X))
         Z = self._standardised(X)

@@ -42,7 +42,7 @@ class Ripper(ClassifierMixin, TableEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         if self.max_rules is not None:
             check_count("max_rules", self.max_rules, least=0)
-        X = self._fitting_table(X)
+        X = self._learning_table(X)
         y = as_target(y, len(X))
         self.classes_, encoder = classes_of(y), Encoder(keep_gaps=self.keep_gaps).fit(X)
         labels = np.searchsorted(self.classes_, y)

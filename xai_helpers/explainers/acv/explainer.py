@@ -14,6 +14,7 @@ from xai_helpers.errors import UsageError, check_count, check_share
 from xai_helpers.explainers.acv.forest import fit_forest, flatten, tune_forest
 from xai_helpers.explainers.acv.search import Trees, index_nodes, pack, subsets_in_order, sufficient_subsets
 from xai_helpers.models.adapter import as_table
+from xai_helpers.progress import progress
 from xai_helpers.surrogates.base import EitherTask, as_target
 from xai_helpers.surrogates.scales import typical_scale
 
@@ -71,7 +72,7 @@ class Search:
     def explain(self, rows: np.ndarray, agreement: Any, level: float = LEVEL) -> list[SufficientSets]:
         """`agreement` yields, for each row, which training rows share its decision."""
         subsets, found = subsets_in_order(len(self.candidates)), []
-        for x, agrees in zip(rows, agreement, strict=True):
+        for x, agrees in progress(zip(rows, agreement, strict=True), "ACV", total=len(rows)):
             sdp = self._sufficient(x, agrees, subsets, level)
             sets = [
                 tuple(feature for bit, feature in enumerate(self.candidates) if subset >> bit & 1)

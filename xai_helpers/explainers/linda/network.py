@@ -14,6 +14,7 @@ from xai_helpers.explainers.linda.search import EQUIVALENT_SAMPLE_SIZE, hill_cli
 from xai_helpers.explainers.request import Request
 from xai_helpers.methods.method import Count, Share
 from xai_helpers.models.problem import Attribution
+from xai_helpers.progress import progress
 
 CONFIDENT = 0.95  # the network's probability of the predicted class, before any evidence
 KINDS = ("high confidence", "unreliable", "contrast", "uncertain")  # rules 1 to 4 of paper 1's Fig. 1
@@ -122,7 +123,7 @@ def local_networks(
     sampler = Sampler(
         problem, whole_categories=request.protocol.one_hot == "grouped", n_samples=n_samples, radius=radius
     )
-    for x, seeds in zip(request.codes, request.seeds.T, strict=True):
+    for x, seeds in progress(list(zip(request.codes, request.seeds.T, strict=True)), "LINDA-BN"):
         drifts = request.protocol.linda_sample == "drifting"
         samples = [sampler.drifting(x)] if drifts else [sampler.around(x, seed) for seed in seeds]
         labels = problem.decisions(problem.space.from_codes(np.vstack(samples))).reshape(len(samples), -1)
