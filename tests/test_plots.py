@@ -53,6 +53,18 @@ def test_grouped_bars_have_their_lengths_and_do_not_overlap():
     assert not any(one.get_bbox().overlaps(other.get_bbox()) for one, other in combinations(ax.patches, 2))
 
 
+def test_the_numbers_under_a_narrow_panel_keep_apart():
+    panels = pd.Series(list("uvwxyz"), name="panel")
+    table = pd.DataFrame({"feature": ["hours-per-week", "age"], "weight": [-0.092, 0.054]}).merge(panels, how="cross")
+    with plots.style("two_columns"):
+        figure = plots.bars(table, x="weight", y="feature", panels="panel")
+        figure.draw_without_rendering()
+        low, high = (ax := figure.axes[0]).get_xlim()
+        shown = [text.get_window_extent() for text in ax.get_xticklabels() if low <= text.get_position()[0] <= high]
+    assert len(shown) > 1
+    assert not any(one.padded(2).overlaps(other) for one, other in combinations(shown, 2))
+
+
 def test_lines_run_in_order_and_a_control_is_thin_without_a_band():
     (ax,) = plots.lines(TABLE, x="budget", by="explainer").axes
     lime, control = ax.lines

@@ -140,7 +140,7 @@ def bars(
                         bar.set(facecolor="white", hatch="")
         axes.axvline(0, **RULE)
         if layout.width < 9:  # three signed numbers would touch
-            axes.xaxis.set_major_locator(MaxNLocator(2, steps=[1, 2, 5, 10]))
+            axes.xaxis.set_major_locator(MaxNLocator(2, steps=[1, 2, 4, 5, 8, 10]))
         label_rows(axes, list(texts.values()))
         if not panel[x].any() and not share_x:
             axes.set(xlim=(0, 1), xticks=[0])
