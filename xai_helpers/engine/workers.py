@@ -92,7 +92,8 @@ def run_on_cluster(jobs: list[Job], address: str) -> Iterator[Done]:
     from distributed import KilledWorker, as_completed
 
     with connect(address) as client:
-        waiting, keys = deque(jobs), {}
+        waiting = deque(jobs)
+        keys: dict[Any, str] = {}
         running = as_completed(loop=client.loop)
         while waiting or keys:
             # Each job carries its table, so thousands at once would fill the scheduler's memory.
