@@ -19,6 +19,7 @@ import pandas as pd
 from xai_helpers.paths import ROOT
 
 FIRST_RELEASE = "307a76e"
+ITS_OWN_LIBRARY = "seaborn==0.13.2"  # the only one that it needs and this commit does not
 SCRIPT = """
 import os, shutil
 from xai_helpers.notebook import begin
@@ -42,6 +43,8 @@ def first_release() -> Iterator[Path]:
     with TemporaryDirectory() as folder:
         files = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", folder], input=files, check=True)
+        install = ["pip", "install", "--quiet", "--no-deps", "--target", folder, ITS_OWN_LIBRARY]
+        subprocess.run([sys.executable, "-m", *install], check=True)
         yield Path(folder)
 
 

@@ -14,7 +14,8 @@ from nbformat.v4 import new_code_cell, new_notebook
 from xai_helpers import UsageError
 from xai_helpers.cli import main, parser
 from xai_helpers.cli.recording import record
-from xai_helpers.cli.run import plan
+from xai_helpers.cli.run import Task, plan
+from xai_helpers.studies.design import Design
 from xai_helpers.studies.parameters import read_yaml
 
 
@@ -45,6 +46,7 @@ from xai_helpers.studies.parameters import read_yaml
         ("run 5 -p datasets housing -p models logistic", "None of these models"),
         ("run 8 -p datasets housing", "not binary"),
         ("run --record -p seed 1", "--record"),
+        ("run --resume", "no --fresh run"),
         ("audit absent.csv --target y", "no file"),
         ("audit absent.csv", "--target"),
         ("figures --style slide", "Did you mean 'slides'"),
@@ -111,6 +113,28 @@ def test_ctrl_c_stops_busy_workers_without_a_traceback(cache, notebooks):
     assert process.returncode == 130
     assert "Finished work is kept" in errors
     assert "Traceback" not in errors
+
+
+def test_a_fresh_run_is_resumed_with_its_own_work_and_no_older(cache, monkeypatch):
+    def computed_anew(flags, *explainers):
+        """Each notebook is replaced by its grid, to save the kernels' time."""
+        counts = []
+
+        def compute(task, manager):
+            design = Design(task.parameters)
+            design.grid.scores()
+            counts.append(design.runner.n_computed)
+
+        monkeypatch.setattr(Task, "run", compute)
+        small = "run 5 --jobs 1 -p datasets iris -p models tree -p protocol revised -p n_rows 1"
+        assert main([*small.split(), *flags, "-p", "explainers", str(list(explainers))]) == 0
+        return counts[0]
+
+    monkeypatch.setenv("XAI_FRESH_SINCE", "")
+    whole = computed_anew([], "random", "occlusion")
+    assert computed_anew(["--fresh"], "random") == whole - 1
+    assert computed_anew(["--resume"], "random", "occlusion") == 1
+    assert computed_anew(["--fresh"], "random", "occlusion") == whole
 
 
 def test_each_notebook_starts_afresh_and_shows_its_own_plots(cache):

@@ -1,6 +1,7 @@
 """`xai-study`. Each command imports what it needs, so that help is instant."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -34,6 +35,7 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument("notebooks", nargs="*", metavar="NOTEBOOK", help="a number, a name or a path; default: all")
     run.add_argument("--profile", help="quick (the default) or full")
     run.add_argument("--fresh", action="store_true", help="ignore the record and the cache")
+    run.add_argument("--resume", action="store_true", help="as --fresh, but keep the work of the latest --fresh run")
     run.add_argument(
         "--record", action="store_true", help="make this full run the checkout's notebooks, figures and record"
     )
@@ -109,6 +111,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"xai-study: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("xai-study: stopped. Finished work is kept; run the command again to go on.", file=sys.stderr)
+        again = "add --resume" if os.environ.get("XAI_FRESH_SINCE") else "run the command again"
+        print(f"xai-study: stopped. Finished work is kept; {again} to go on.", file=sys.stderr)
         return 130
     return 0

@@ -18,7 +18,8 @@ def main(given: Namespace) -> None:
     if not suite.is_installed() and "datasets" not in dict(given.parameters):
         print("The suite is not installed, so this ranks on the papers' data sets alone. The `suite` extra adds it.")
     parameters = [("explainers", json.dumps(choices)), *given.parameters]
-    options = {"notebooks": ["16"], "parameters": parameters, "profile": "full", "fresh": False, "record": False}
+    options: dict[str, object] = {"notebooks": ["16"], "parameters": parameters, "profile": "full"}
+    options |= dict.fromkeys(["fresh", "resume", "record"], False)
     run.main(Namespace(**vars(given) | options))
     board = pd.read_csv(given.out / "results" / "leaderboard.csv")
     board["place"] = board.groupby("question")["mean_rank"].rank(method="min").astype(int)

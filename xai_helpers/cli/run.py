@@ -5,6 +5,7 @@ import os
 import time
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,7 +19,7 @@ from xai_helpers.engine.shared_pool import shared_pool
 from xai_helpers.engine.workers import connect
 from xai_helpers.errors import UsageError, check_name
 from xai_helpers.ownership import claim
-from xai_helpers.paths import NOTEBOOKS, ROOT
+from xai_helpers.paths import NOTEBOOKS, ROOT, cache_dir, record_dir, write_atomically
 from xai_helpers.plots import check_style
 from xai_helpers.studies.design import Design, is_binary
 from xai_helpers.studies.parameters import PARAMETERS, check_folder, is_as_recorded, read_yaml
@@ -37,7 +38,7 @@ class Task:
     def is_light(self) -> bool:
         """Whether it spends much of its time reading and drawing, while the workers could serve another notebook."""
         is_quick = self.parameters.get("profile") == "quick" and not self.parameters.get("scheduler")
-        return is_quick or is_as_recorded(self.parameters)
+        return is_quick or (is_as_recorded(self.parameters) and (record_dir() / "manifest.json").exists())
 
     def run(self, manager: type | None = None) -> None:
         start = time.perf_counter()
@@ -59,8 +60,13 @@ def main(given: Namespace) -> None:
 
 
 def _run(tasks: list[Task], given: Namespace) -> None:
-    if given.fresh or any(task.parameters.get("fresh") for task in tasks):
-        os.environ["XAI_FRESH_SINCE"] = str(time.time())
+    if given.resume:
+        os.environ["XAI_FRESH_SINCE"] = _latest_fresh_start().read_text()
+    elif given.fresh or any(task.parameters.get("fresh") for task in tasks):
+        os.environ["XAI_FRESH_SINCE"] = now = str(time.time())
+        with suppress(OSError):  # the runner warns of a cache that cannot be written
+            write_atomically(_latest_fresh_start(), now.encode())
+        print("Computing from nothing. If this run stops, --resume goes on with it.", flush=True)
     n_jobs = effective_n_jobs(tasks[0].parameters.get("n_jobs", 1))
     are_light = len(tasks) > 1 and all(task.is_light for task in tasks)  # a long run keeps the memory for its work
     at_once = min(n_jobs, MOST_AT_ONCE) if are_light else 1
@@ -76,6 +82,10 @@ def _run(tasks: list[Task], given: Namespace) -> None:
     print(f"Notebooks, figures and results are in {given.out}")
 
 
+def _latest_fresh_start() -> Path:
+    return cache_dir() / "fresh_since"
+
+
 def plan(given: Namespace) -> list[Task]:
     """Return what to run, or refuse before any work starts."""
     paths = list(dict.fromkeys(map(find, given.notebooks))) or list(all_notebooks().values())
@@ -86,7 +96,9 @@ def plan(given: Namespace) -> list[Task]:
         check_name("parameter", name, dict.fromkeys([*PARAMETERS, *(n for names in declared.values() for n in names)]))
         if not any(name in names for names in declared.values()):
             raise UsageError(f"The parameter {name} does not apply to {', '.join(path.stem for path in paths)}.")
-    flags = {"n_jobs": given.jobs, "scheduler": given.scheduler, "fresh": given.fresh or None}
+    if given.resume and not _latest_fresh_start().exists():
+        raise UsageError(f"{cache_dir()} holds no --fresh run to resume. Any other run goes on when you repeat it.")
+    flags = {"n_jobs": given.jobs, "scheduler": given.scheduler, "fresh": given.fresh or given.resume or None}
     flags |= {"profile": given.profile or ("full" if given.record else "quick"), "output_dir": str(given.out)}
     values = {name: value for name, value in (flags | asked).items() if value is not None}
     out = check_folder("--out", values["output_dir"])
