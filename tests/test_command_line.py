@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import nbformat
+import psutil
 import pytest
 from conftest import ROOT, python
 from nbformat.v4 import new_code_cell, new_notebook
@@ -86,7 +87,13 @@ def test_init_makes_a_copy_that_run_then_uses_and_never_overwrites(cache, tmp_pa
     assert plan(parser().parse_args(["run", "5"]))[0].path == tmp_path / "mine" / "05_fidelity_results.ipynb"
 
 
-@pytest.mark.parametrize("notebooks", ["5", "5 6"])
+def is_running(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@pytest.mark.parametrize("notebooks", ["5", "5 6", pytest.param("", id="side by side")])
 def test_ctrl_c_stops_busy_workers_without_a_traceback(cache, notebooks):
     Path("slow.py").write_text(
         "import os, pathlib, time\n"
@@ -113,6 +120,11 @@ def test_ctrl_c_stops_busy_workers_without_a_traceback(cache, notebooks):
     assert process.returncode == 130
     assert "Finished work is kept" in errors
     assert "Traceback" not in errors
+    busy = [int(path.stem) for path in Path().glob("*.busy")]
+    deadline = time.monotonic() + 30
+    while any(map(is_running, busy)) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert not any(map(is_running, busy))
 
 
 def test_a_fresh_run_is_resumed_with_its_own_work_and_no_older(cache, monkeypatch):

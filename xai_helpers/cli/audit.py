@@ -1,7 +1,6 @@
 """`xai-study audit`: notebook 13 on a user's file, or with `--check` only how the file is read."""
 
 from argparse import Namespace
-from contextlib import nullcontext
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -38,7 +37,6 @@ def _read(given: Namespace, options: dict[str, Any]) -> tuple[OwnData, ...]:
 
 def _audit(given: Namespace, options: dict[str, Any]) -> None:
     from xai_helpers.auditing.own_model import model_file
-    from xai_helpers.engine.shared_pool import shared_pool
     from xai_helpers.studies.parameters import resolve
 
     parameters = {"file": str(given.file), "target": given.target, "options": options, "seed": given.seed}
@@ -51,7 +49,6 @@ def _audit(given: Namespace, options: dict[str, Any]) -> None:
         for warning in dict.fromkeys(one for table in _read(given, options) for one in table.warnings):
             print(f"Warning: {warning}")
     print(f"Auditing {given.file} ...", flush=True)
-    # A user's model is asked in the notebook's own process.
-    with claim(out, written), shared_pool(given.jobs) if given.model is None else nullcontext():
+    with claim(out, written):
         execute(NOTEBOOK, out / "notebooks" / NOTEBOOK.name, parameters)
     print(f"Wrote {given.out / 'report.html'}, with scores.csv and reasons.csv beside it")

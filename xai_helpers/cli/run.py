@@ -6,7 +6,7 @@ import time
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,6 @@ from joblib import effective_n_jobs
 
 from xai_helpers.cli.kernels import forking
 from xai_helpers.cli.notebooks import FINDINGS_LAST, all_notebooks, declared_parameters, execute, find, outputs
-from xai_helpers.engine.shared_pool import shared_pool
 from xai_helpers.engine.workers import connect
 from xai_helpers.errors import UsageError, check_name
 from xai_helpers.ownership import claim
@@ -35,10 +34,16 @@ class Task:
     out: Path
 
     @property
-    def is_light(self) -> bool:
-        """Whether it spends much of its time reading and drawing, while the workers could serve another notebook."""
-        is_quick = self.parameters.get("profile") == "quick" and not self.parameters.get("scheduler")
-        return is_quick or (is_as_recorded(self.parameters) and (record_dir() / "manifest.json").exists())
+    def is_quick(self) -> bool:
+        return self.parameters.get("profile") == "quick" and not self.parameters.get("scheduler")
+
+    @property
+    def only_reads(self) -> bool:
+        return is_as_recorded(self.parameters) and (record_dir() / "manifest.json").exists()
+
+    def with_jobs(self, n_jobs: int) -> "Task":
+        share = {"n_jobs": n_jobs} if "n_jobs" in self.parameters else {}
+        return replace(self, parameters=self.parameters | share)
 
     def run(self, manager: type | None = None) -> None:
         start = time.perf_counter()
@@ -68,9 +73,12 @@ def _run(tasks: list[Task], given: Namespace) -> None:
             write_atomically(_latest_fresh_start(), now.encode())
         print("Computing from nothing. If this run stops, --resume goes on with it.", flush=True)
     n_jobs = effective_n_jobs(tasks[0].parameters.get("n_jobs", 1))
-    are_light = len(tasks) > 1 and all(task.is_light for task in tasks)  # a long run keeps the memory for its work
-    at_once = min(n_jobs, MOST_AT_ONCE) if are_light else 1
-    with ThreadPoolExecutor(at_once) as threads, shared_pool(n_jobs), forking(if_wanted=are_light) as manager:
+    are_short = len(tasks) > 1 and all(task.is_quick or task.only_reads for task in tasks)  # else memory matters more
+    # Workers take seconds to start, so short notebooks run side by side. A few named ones may well need the same units.
+    may_overlap = not given.notebooks or all(task.only_reads for task in tasks)
+    at_once = min(n_jobs, MOST_AT_ONCE) if are_short and may_overlap else 1
+    tasks = [task.with_jobs(n_jobs // at_once) for task in tasks]
+    with ThreadPoolExecutor(at_once) as threads, forking(if_wanted=are_short) as manager:
         try:
             list((threads.map if at_once > 1 else map)(partial(Task.run, manager=manager), tasks))
         finally:

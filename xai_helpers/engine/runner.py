@@ -1,16 +1,13 @@
 """Run units: take what is stored, compute the rest, and store that."""
 
-import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from xai_helpers.engine.code import running_code
-from xai_helpers.engine.shared_pool import POOL_VARIABLE, run_on_shared_pool, turn_at_shared_pool
 from xai_helpers.engine.store import Cache, Record, Stored
 from xai_helpers.engine.unit import Failure, Labels, Tables, Unit, first_rows
 from xai_helpers.engine.workers import OTHER_CODE, Done, Job, execute, run_locally, run_on_cluster, stop_local_workers
@@ -18,7 +15,6 @@ from xai_helpers.errors import UsageError
 from xai_helpers.progress import progress
 
 Labelled = tuple[Labels, Unit]
-Start = Callable[[list[Job]], Iterator[Done]]
 LABELS = ["dataset", "seed", "method", "black_box", "learner", "labels", "status"]  # of a table with no lines
 
 
@@ -54,12 +50,8 @@ class Runner:
         for unit in missing:
             if failures := [result for need in unit.needs() if isinstance(result := self[need], Failure)]:
                 self.results[unit.key] = failures[0]
-        if not (pending := self._not_in(None, missing)):
-            return
-        if self.scheduler or self.n_jobs == 1 or POOL_VARIABLE not in os.environ:
-            return self._compute(pending, doing, code, cache, self._start)
-        with turn_at_shared_pool() as pool:  # meanwhile, another notebook may have done some of the work
-            self._compute(self._not_in(cache, pending), doing, code, cache, partial(run_on_shared_pool, pool=pool))
+        if pending := self._not_in(None, missing):
+            self._compute(pending, doing, code, cache)
 
     def __getitem__(self, unit: Unit) -> Tables | Failure:
         if unit.key not in self.results:
@@ -128,12 +120,12 @@ class Runner:
         stored = Stored({"kind": unit.kind, "labels": unit.labels, "seconds": seconds}, tables)
         self.results[unit.key] = (cache.put(unit.key, stored) if cache else stored).tables
 
-    def _compute(self, units: list[Unit], doing: str, code: str, cache: Cache | None, start: Start) -> None:
+    def _compute(self, units: list[Unit], doing: str, code: str, cache: Cache | None) -> None:
         jobs = {}
         for unit in units:
             arguments = {name: self._resolved(value) for name, value in unit.arguments.items()}
             jobs[unit.key] = Job(unit.key, unit.function, arguments, code)
-        for done in progress(start(list(jobs.values())), doing, total=len(jobs), after_seconds=1):
+        for done in progress(self._start(list(jobs.values())), doing, total=len(jobs), after_seconds=1):
             if done.result == OTHER_CODE and not self.scheduler:  # only this process has the code that was hashed
                 done = execute(jobs[done.key])
             if isinstance(done.result, Failure):
