@@ -1,5 +1,6 @@
-"""`xai-study audit` on made-up CSV files of 30 and of 200 columns, each from an empty cache."""
+"""`xai-study audit` on made-up CSV files of 30 and 200 columns, from an empty cache, beside the first release."""
 
+from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -7,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measuring import watched
+from benchmarks.release import first_release
+from xai_helpers.paths import ROOT
 
 
 def made_up(n_rows: int, n_columns: int = 30) -> pd.DataFrame:
@@ -23,11 +26,15 @@ def made_up(n_rows: int, n_columns: int = 30) -> pd.DataFrame:
     return table.assign(outcome=np.where(signal + rng.standard_normal(n_rows) > 1, "yes", "no"))
 
 
+def audited(n_rows: int, n_columns: int, checkout: Path) -> dict[str, object]:
+    with TemporaryDirectory() as folder, chdir(folder):
+        made_up(n_rows, n_columns).to_csv("table.csv", index=False)
+        command = ["-m", "xai_helpers", "audit", "table.csv", "--target", "outcome", "--out", "audit", "--jobs", 2]
+        costs = watched(*command, XAI_CACHE_DIR=folder, NUMBA_CACHE_DIR=folder, PYTHONPATH=checkout)
+    return {"commit": "this" if checkout == ROOT else "first release", "rows": n_rows, "columns": n_columns, **costs}
+
+
 def run() -> pd.DataFrame:
-    lines = []
-    for n_rows, n_columns in ((10_000, 30), (1_000_000, 30), (10_000, 200)):
-        with TemporaryDirectory() as folder:
-            made_up(n_rows, n_columns).to_csv(file := Path(folder) / "table.csv", index=False)
-            command = ["-m", "xai_helpers", "audit", file, "--target", "outcome", "--out", folder, "--jobs", 2]
-            lines.append({"rows": n_rows, "columns": n_columns} | watched(*command, XAI_CACHE_DIR=folder))
-    return pd.DataFrame(lines)
+    with first_release() as old:
+        before = audited(10_000, 30, old)
+    return pd.DataFrame([before, *(audited(*size, ROOT) for size in ((10_000, 30), (1_000_000, 30), (10_000, 200)))])
