@@ -51,7 +51,9 @@ def by_woodelf(model: Any, rows: pd.DataFrame, background: pd.DataFrame) -> tupl
     from woodelf.explainer import WoodelfExplainer
 
     with threadpool_limits(1):
-        return timed(lambda: WoodelfExplainer(model, background).shap_values(rows, verbose=False))
+        values, seconds = timed(lambda: WoodelfExplainer(model, background).shap_values(rows, verbose=False))
+    # Of a forest it explains the first of the two classes, and we the second.
+    return -values if isinstance(model, RandomForestClassifier) else values, seconds
 
 
 def set_limits() -> None:
