@@ -1,4 +1,4 @@
-"""GLocalX against the glocalx package on 400 of LORE's rules for adult, and then alone on all 6,512."""
+"""GLocalX against the glocalx package on LORE's distinct rules for adult, and then alone on all of them."""
 
 import resource
 
