@@ -8,7 +8,7 @@ from xai_helpers.errors import UsageError
 from xai_helpers.scoring.metrics import jaccard
 from xai_helpers.studies.choices import FACTORS, balanced, choice_scores, variance_shares, wins
 from xai_helpers.studies.design import Design
-from xai_helpers.studies.distillation import reason_bounds, reason_scores
+from xai_helpers.studies.distillation import fixed_feature_f1, reason_bounds, reason_scores
 from xai_helpers.studies.fidelity import cell_means
 from xai_helpers.studies.surrogates import chance_overlap
 
@@ -63,3 +63,10 @@ def test_bounds_are_the_best_and_the_mean_over_all_rearrangements(found):
     assert {name: bounds[name] for name in wanted} == pytest.approx(wanted)
     for used in (true > 0, true > 9):
         assert chance_overlap(used, orders[:1] > 0) == pytest.approx(jaccard(used, orders > 0).mean())
+
+
+@pytest.mark.parametrize(
+    ("tops", "f1"), [([2, 2, 2, 2], 1), ([2, 2, 2, 2, 0, 1], 2 / 3), ([0, 1, 0, 1], 0)], ids=["same", "most", "unseen"]
+)
+def test_a_fixed_feature_is_chosen_without_the_rows_that_score_it(tops, f1):
+    assert fixed_feature_f1(np.eye(3)[tops]) == pytest.approx(f1)

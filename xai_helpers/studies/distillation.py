@@ -41,7 +41,7 @@ TREE_LEAVES = (2, 4, 8, 16, 32, 64, 128)
 LABELS = {"true": "True labels", "black_box": "Black-box labels", "queries": "Labels and queries"}
 REASON_COLUMNS = (
     *("f1", "f1_above_chance", "matched", "tau", "precision", "recall", "n_true", "n_selected"),
-    *("f1_ceiling", "f1_floor", "recall_ceiling", "recall_floor", "tau_ceiling"),
+    *("f1_ceiling", "f1_floor", "recall_ceiling", "recall_floor", "tau_ceiling", "f1_fixed_feature"),
 )
 
 Learned = tuple[list[dict[str, Any]], np.ndarray]  # variants and reasons
@@ -152,6 +152,7 @@ class DistillationGrid:
                 if len(sides) == 2:
                     true, found = sides
                     names |= reason_scores(true, found) | reason_bounds(true, found)
+                    names["f1_fixed_feature"] = fixed_feature_f1(true)
                     names |= {name: values.mean() for name, values in own_scores(own, true, found).items()}
                 lines.append(names)
         keys = ["dataset", "seed", "black_box", "learner", "labels"]
@@ -190,3 +191,10 @@ def reason_bounds(true: np.ndarray, found: np.ndarray) -> dict[str, float]:
         "tau_ceiling": kendall_tau(np.sort(true), np.sort(found)),
     }
     return {name: values.mean() for name, values in per_row.items()}
+
+
+def fixed_feature_f1(true: np.ndarray) -> float:
+    """The F1 of naming one feature whatever the row: the commonest top feature in the other half of the rows."""
+    wanted, half = top_set(true), np.arange(len(true)) % 2
+    commonest = np.array([wanted[half != own].sum(axis=0).argmax() for own in (0, 1)])
+    return float(set_scores(wanted, np.eye(true.shape[1], dtype=bool)[commonest[half]])["f1"].mean())

@@ -77,6 +77,7 @@ _WORDS = {
     "row_tau": "Kendall's τ, per row",
     "overall_tau": "Kendall's τ, overall",
     "f1_ceiling": "F1, ceiling",
+    "f1_fixed_feature": "F1, fixed feature",
 }
 _HEADINGS = {"dataset": "Data set", "alpha": "α", "p": "p", "p_holm": "p, Holm", "n": "n", "black_box": "Black box"}
 TITLES = {name: part.title for parts in _REGISTRIES for name, part in parts.items()} | LABELS | _WORDS
