@@ -1,13 +1,11 @@
 """`xai-study audit` on made-up CSV files of 30 and 200 columns, from an empty cache, beside the first release."""
 
-from contextlib import chdir
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.measuring import watched
+from benchmarks.measuring import command_line
 from benchmarks.release import first_release
 from xai_helpers.paths import ROOT
 
@@ -27,10 +25,9 @@ def made_up(n_rows: int, n_columns: int = 30) -> pd.DataFrame:
 
 
 def audited(n_rows: int, n_columns: int, checkout: Path) -> dict[str, object]:
-    with TemporaryDirectory() as folder, chdir(folder):
+    with command_line(checkout) as xai_study:
         made_up(n_rows, n_columns).to_csv("table.csv", index=False)
-        command = ["-m", "xai_helpers", "audit", "table.csv", "--target", "outcome", "--out", "audit", "--jobs", 2]
-        costs = watched(*command, XAI_CACHE_DIR=folder, NUMBA_CACHE_DIR=folder, PYTHONPATH=checkout)
+        costs = xai_study("audit", "table.csv", "--target", "outcome", "--out", "audit", "--jobs", 2)
     return {"commit": "this" if checkout == ROOT else "first release", "rows": n_rows, "columns": n_columns, **costs}
 
 

@@ -4,8 +4,11 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import psutil
@@ -29,3 +32,10 @@ def watched(*arguments: object, **environment: object) -> dict[str, float]:
     if process.returncode:
         sys.exit(f"{arguments} failed")
     return {"seconds": time.perf_counter() - start, "gigabytes": peak / 1e9}
+
+
+@contextmanager
+def command_line(checkout: Path) -> Iterator[Callable[..., dict[str, float]]]:
+    """Yield a checkout's `xai-study`, watched, in an empty folder that is also its cache."""
+    with TemporaryDirectory() as folder, chdir(folder):
+        yield partial(watched, "-m", "xai_helpers", XAI_CACHE_DIR=folder, NUMBA_CACHE_DIR=folder, PYTHONPATH=checkout)

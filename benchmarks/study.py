@@ -1,12 +1,10 @@
 """The quick profile on two workers from an empty cache, beside the first release's, and the commands that follow it."""
 
-from contextlib import chdir
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from benchmarks.measuring import watched
+from benchmarks.measuring import command_line, watched
 from benchmarks.release import first_release
 from xai_helpers.paths import ROOT
 
@@ -14,12 +12,8 @@ IN_TURN = {"quick": "run", "quick again": "run", "every figure in another style"
 
 
 def in_turn(commands: dict[str, str], checkout: Path) -> list[dict[str, object]]:
-    with TemporaryDirectory() as folder, chdir(folder):
-        variables = {"XAI_CACHE_DIR": folder, "NUMBA_CACHE_DIR": folder, "PYTHONPATH": checkout}
-        return [
-            {"command": name, **watched("-m", "xai_helpers", *words.split(), "--jobs", 2, **variables)}
-            for name, words in commands.items()
-        ]
+    with command_line(checkout) as xai_study:
+        return [{"command": name, **xai_study(*words.split(), "--jobs", 2)} for name, words in commands.items()]
 
 
 def run() -> pd.DataFrame:

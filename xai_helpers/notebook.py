@@ -38,6 +38,7 @@ from xai_helpers.reporting.prose import count, leader, literal, mean, named, ran
 from xai_helpers.reporting.tables import from_csv, readable, save_table, to_csv, to_html, wide
 from xai_helpers.scoring.metrics import SCORES, imitation_scores, top_set
 from xai_helpers.scoring.statistics import (
+    Interval,
     bootstrap_interval,
     correlation_interval,
     dataset_means,

@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -54,7 +54,7 @@ def _threads() -> ThreadpoolController:
     return ThreadpoolController()  # finding the libraries takes longer than many a unit
 
 
-def run_locally(jobs: list[Job], n_jobs: int) -> Generator[Done, None, None]:
+def run_locally(jobs: list[Job], n_jobs: int) -> Iterator[Done]:
     from joblib import Parallel, delayed, parallel_config
 
     # joblib replaces a worker that has grown by 300 MB, as importing the explainers makes it. No work is lost.
